@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(tensorhold VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TENSORHOLD_CUDA "Build the CUDA backend if nvcc is found" ON)
+option(TENSORHOLD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TENSORHOLD_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/compilers.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(engine)
+add_subdirectory(proto)
+add_subdirectory(server)
+add_subdirectory(client)
+
+if(TENSORHOLD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()
