@@ -1,0 +1,77 @@
+// Arrays as the engine and its clients describe them to each other.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/core/array_type.h"
+
+namespace tensorhold {
+
+/// Identifies one write. Versions only grow; 0 stands for "no such array".
+using Version = std::uint64_t;
+
+/// An array that is about to be uploaded.
+struct ArraySpec {
+  std::string name;
+  ArrayType type;
+};
+
+/// A stored array.
+struct ArrayInfo {
+  std::string name;
+  ArrayType type;
+  Version version = 0;
+  std::string device;
+};
+
+/// An array by value, in ordinary memory.
+class Array {
+ public:
+  /// Refuses `bytes` of any size but that of `type`.
+  Array(ArrayType type, std::vector<std::byte> bytes);
+
+  template <class T>
+  static Array of(Shape shape, const std::vector<T>& values) {
+    const auto bytes = std::as_bytes(std::span(values));
+    return {ArrayType(dtype_of<T>(), std::move(shape)), {bytes.begin(), bytes.end()}};
+  }
+
+  /// An array of rank 1.
+  template <class T>
+  static Array of(const std::vector<T>& values) {
+    return of<T>({static_cast<std::int64_t>(values.size())}, values);
+  }
+
+  const ArrayType& type() const { return type_; }
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+  /// The elements in row-major order. Refuses any T but the array's own element type.
+  template <class T>
+  std::span<const T> values() const& {
+    check_dtype(dtype_of<T>());
+    return {reinterpret_cast<const T*>(bytes_.data()), type_.element_count()};
+  }
+
+  /// The same for an array that is about to be destroyed, and so cannot lend its elements.
+  template <class T>
+  std::vector<T> values() const&& {
+    const std::span<const T> lent = values<T>();
+    return {lent.begin(), lent.end()};
+  }
+
+  /// Equal types and equal bits.
+  bool operator==(const Array&) const = default;
+
+ private:
+  void check_dtype(Dtype wanted) const;
+
+  ArrayType type_;
+  std::vector<std::byte> bytes_;
+};
+
+}  // namespace tensorhold

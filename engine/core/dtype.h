@@ -1,0 +1,107 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "engine/core/element.h"
+#include "engine/core/portable.h"
+
+namespace tensorhold {
+
+/// The type of an array's elements. The values are those of the wire contract.
+enum class Dtype : std::uint8_t {
+  kBool = 1,
+  kInt8,
+  kInt16,
+  kInt32,
+  kInt64,
+  kUint8,
+  kUint16,
+  kUint32,
+  kUint64,
+  kFloat16,
+  kBFloat16,
+  kFloat32,
+  kFloat64,
+};
+
+inline constexpr std::array kAllDtypes = {
+    Dtype::kBool,     Dtype::kInt8,    Dtype::kInt16,   Dtype::kInt32,  Dtype::kInt64,
+    Dtype::kUint8,    Dtype::kUint16,  Dtype::kUint32,  Dtype::kUint64, Dtype::kFloat16,
+    Dtype::kBFloat16, Dtype::kFloat32, Dtype::kFloat64,
+};
+
+enum class DtypeKind : std::uint8_t { kBool, kSigned, kUnsigned, kFloat };
+
+DtypeKind kind_of(Dtype dtype);
+
+/// The size of one element in bytes.
+std::size_t size_of(Dtype dtype);
+
+/// NumPy's name, such as "float32".
+std::string_view to_string(Dtype dtype);
+
+/// The narrowest dtype that holds the values of both, by NumPy's rules.
+Dtype promote(Dtype a, Dtype b);
+
+/// Calls `visitor(std::type_identity<T>{})` with the element type of `dtype`.
+#ifdef __CUDACC__
+#pragma nv_exec_check_disable
+#endif
+template <class Visitor>
+TENSORHOLD_PORTABLE decltype(auto) visit_dtype(Dtype dtype, const Visitor& visitor) {
+  switch (dtype) {
+    case Dtype::kBool: return visitor(std::type_identity<Bool8>{});
+    case Dtype::kInt8: return visitor(std::type_identity<std::int8_t>{});
+    case Dtype::kInt16: return visitor(std::type_identity<std::int16_t>{});
+    case Dtype::kInt32: return visitor(std::type_identity<std::int32_t>{});
+    case Dtype::kInt64: return visitor(std::type_identity<std::int64_t>{});
+    case Dtype::kUint8: return visitor(std::type_identity<std::uint8_t>{});
+    case Dtype::kUint16: return visitor(std::type_identity<std::uint16_t>{});
+    case Dtype::kUint32: return visitor(std::type_identity<std::uint32_t>{});
+    case Dtype::kUint64: return visitor(std::type_identity<std::uint64_t>{});
+    case Dtype::kFloat16: return visitor(std::type_identity<Float16>{});
+    case Dtype::kBFloat16: return visitor(std::type_identity<BFloat16>{});
+    case Dtype::kFloat32: return visitor(std::type_identity<float>{});
+    case Dtype::kFloat64: break;
+  }
+  return visitor(std::type_identity<double>{});
+}
+
+/// The dtype whose element type is T.
+template <class T>
+consteval Dtype dtype_of() {
+  if constexpr (std::is_same_v<T, Bool8>)
+    return Dtype::kBool;
+  else if constexpr (std::is_same_v<T, std::int8_t>)
+    return Dtype::kInt8;
+  else if constexpr (std::is_same_v<T, std::int16_t>)
+    return Dtype::kInt16;
+  else if constexpr (std::is_same_v<T, std::int32_t>)
+    return Dtype::kInt32;
+  else if constexpr (std::is_same_v<T, std::int64_t>)
+    return Dtype::kInt64;
+  else if constexpr (std::is_same_v<T, std::uint8_t>)
+    return Dtype::kUint8;
+  else if constexpr (std::is_same_v<T, std::uint16_t>)
+    return Dtype::kUint16;
+  else if constexpr (std::is_same_v<T, std::uint32_t>)
+    return Dtype::kUint32;
+  else if constexpr (std::is_same_v<T, std::uint64_t>)
+    return Dtype::kUint64;
+  else if constexpr (std::is_same_v<T, Float16>)
+    return Dtype::kFloat16;
+  else if constexpr (std::is_same_v<T, BFloat16>)
+    return Dtype::kBFloat16;
+  else if constexpr (std::is_same_v<T, float>)
+    return Dtype::kFloat32;
+  else {
+    static_assert(std::is_same_v<T, double>, "not an element type");
+    return Dtype::kFloat64;
+  }
+}
+
+}  // namespace tensorhold

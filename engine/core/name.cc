@@ -1,0 +1,74 @@
+#include "engine/core/name.h"
+
+#include <array>
+
+#include "engine/core/fail.h"
+
+namespace tensorhold {
+namespace {
+
+/// The length of the UTF-8 character that starts `text`; 0 if it is malformed or a control
+/// character.
+std::size_t printable_length(std::string_view text) {
+  const auto byte = [&](std::size_t i) -> char32_t { return static_cast<unsigned char>(text[i]); };
+  if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7F ? 1 : 0;
+
+  const std::size_t length = 1U + (byte(0) >= 0xC0) + (byte(0) >= 0xE0) + (byte(0) >= 0xF0);
+  if (length == 1 || length > text.size() || byte(0) >= 0xF8) return 0;
+  char32_t point = byte(0) & (0x7FU >> length);
+  for (std::size_t i = 1; i < length; ++i) {
+    if ((byte(i) & 0xC0U) != 0x80) return 0;
+    point = (point << 6U) | (byte(i) & 0x3FU);
+  }
+  // Below these lie overlong forms and, for two bytes, the C1 control characters.
+  constexpr std::array<char32_t, 3> kSmallest = {0xA0, 0x800, 0x10000};
+  const bool is_surrogate = point >= 0xD800 && point <= 0xDFFF;
+  return point >= kSmallest.at(length - 2) && point <= 0x10FFFF && !is_surrogate ? length : 0;
+}
+
+}  // namespace
+
+void check_name(std::string_view name) {
+  if (name.empty()) reject("a name is empty");
+  if (name.size() > kMaxNameBytes) {
+    reject("name {} has {} bytes, more than the limit of {}", quote(name), name.size(),
+           kMaxNameBytes);
+  }
+  for (std::size_t at = 0; at < name.size();) {
+    const std::size_t length = printable_length(name.substr(at));
+    if (length == 0) {
+      reject("name {} has a control character or invalid UTF-8 at byte {}", quote(name), at);
+    }
+    at += length;
+  }
+}
+
+void check_array_name(std::string_view name) {
+  check_name(name);
+  if (is_group(name)) reject("{} ends in '/', so it names a group and not an array", quote(name));
+}
+
+void check_group_name(std::string_view name) {
+  check_name(name);
+  if (!is_group(name))
+    reject("{} does not end in '/', so it names an array and not a group", quote(name));
+}
+
+std::string quote(std::string_view text) {
+  // gRPC drops a status whose message takes more than a few kilobytes.
+  constexpr std::size_t kMaxShown = 160;
+  std::string shown = "'";
+  while (!text.empty() && shown.size() < kMaxShown) {
+    const std::size_t length = printable_length(text);
+    if (length == 0) {
+      shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+      text.remove_prefix(1);
+    } else {
+      shown += text.substr(0, length);
+      text.remove_prefix(length);
+    }
+  }
+  return shown + (text.empty() ? "'" : "...'");
+}
+
+}  // namespace tensorhold

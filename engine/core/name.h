@@ -1,0 +1,33 @@
+// The rules for the names of arrays and groups.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace tensorhold {
+
+inline constexpr std::size_t kMaxNameBytes = 1024;
+
+/// A group stands for every array whose name starts with the group's.
+inline bool is_group(std::string_view name) { return name.ends_with('/'); }
+
+/// Whether `name` is `scope` itself, or lies in the group `scope`.
+inline bool covers(std::string_view scope, std::string_view name) {
+  return is_group(scope) ? name.starts_with(scope) : name == scope;
+}
+
+/// Refuses what can name neither an array nor a group.
+void check_name(std::string_view name);
+
+/// Refuses what cannot name an array.
+void check_array_name(std::string_view name);
+
+/// Refuses what cannot name a group.
+void check_group_name(std::string_view name);
+
+/// Untrusted text, made fit for a message: in quotes, shortened, and with every byte escaped that
+/// is not part of a printable character.
+std::string quote(std::string_view text);
+
+}  // namespace tensorhold

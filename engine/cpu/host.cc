@@ -1,0 +1,67 @@
+#include "engine/cpu/host.h"
+
+#include <fmt/core.h>
+
+#include <variant>
+
+#include "engine/cpu/host_memory.h"
+#include "engine/cpu/kernels.h"
+
+namespace tensorhold::cpu {
+namespace {
+
+class PassedEvent final : public Event {
+ public:
+  void synchronize() const override {}
+};
+
+/// Finishes each command before it returns, so there is never anything to wait for.
+class HostStream final : public Stream {
+ public:
+  explicit HostStream(Processor& processor) : processor_(processor) {}
+
+  void enqueue(const Command& command) override {
+    std::visit([this](const auto& alternative) { run(processor_, alternative); }, command);
+  }
+  std::unique_ptr<Event> record() override { return std::make_unique<PassedEvent>(); }
+  void wait(const Event& event) override { event.synchronize(); }
+  void synchronize() override {}
+
+ private:
+  Processor& processor_;
+};
+
+class Host final : public Device {
+ public:
+  explicit Host(const HostOptions& options)
+      : processor_{Team(options.threads), options.simd},
+        memory_(name(), std::make_unique<HostMemory>(),
+                {.total = options.memory_limit.value_or(physical_memory() / 5 * 4)}) {}
+
+  std::string name() const override { return "cpu"; }
+
+  std::string description() const override {
+    return fmt::format("OpenMP, {} threads, {}", processor_.team.size(),
+                       to_string(processor_.simd));
+  }
+
+  MemoryPool& memory() override { return memory_; }
+
+  std::unique_ptr<Stream> create_stream() override {
+    return std::make_unique<HostStream>(processor_);
+  }
+
+  bool connect(Device& /*peer*/) override { return false; }
+
+ private:
+  Processor processor_;
+  MemoryPool memory_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_host(const HostOptions& options) {
+  return std::make_unique<Host>(options);
+}
+
+}  // namespace tensorhold::cpu

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+
+#include "engine/device/memory_pool.h"
+
+namespace tensorhold::cpu {
+
+/// Ordinary memory. Large blocks are mapped on their own, on huge pages where the system allows.
+class HostMemory final : public MemorySource {
+ public:
+  std::byte* allocate(std::size_t size) override;
+  void release(std::byte* data, std::size_t size) noexcept override;
+};
+
+/// The memory that this machine has.
+std::size_t physical_memory();
+
+}  // namespace tensorhold::cpu

@@ -1,0 +1,40 @@
+#include "engine/cpu/team.h"
+
+#include <algorithm>
+#include <future>
+#include <memory>
+#include <utility>
+
+namespace tensorhold::cpu {
+
+Team::Team(int threads) : size_(threads) {
+  if (size_ > 0) return;
+  lead([this] {
+    int members = 0;
+#pragma omp parallel reduction(+ : members)
+    ++members;
+    size_ = members;
+  });
+}
+
+void Team::for_ranges(std::size_t count, std::size_t grain,
+                      const std::function<void(std::size_t, std::size_t)>& body) {
+  constexpr std::size_t kMaxGrainsAlone = 2;
+  const std::size_t grains = (count + grain - 1) / grain;
+  if (grains <= kMaxGrainsAlone || size_ == 1) return body(0, count);
+
+  lead([&] {
+  // Cores are shared with the network threads, so a fixed split would wait for the slowest.
+#pragma omp parallel for num_threads(size_) schedule(dynamic)
+    for (std::size_t i = 0; i < grains; ++i) body(i * grain, std::min(count, (i + 1) * grain));
+  });
+}
+
+void Team::lead(std::function<void()> region) {
+  const auto task = std::make_shared<std::packaged_task<void()>>(std::move(region));
+  std::future<void> finished = task->get_future();
+  leader_.post([task] { (*task)(); });
+  finished.get();
+}
+
+}  // namespace tensorhold::cpu

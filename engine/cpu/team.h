@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "engine/core/immovable.h"
+#include "engine/core/worker_pool.h"
+
+namespace tensorhold::cpu {
+
+/// The host's one OpenMP team. OpenMP gives a lasting team to every thread that enters a parallel
+/// region, so all regions are entered from a single thread, where callers take turns. Thread-safe.
+class Team : Immovable {
+ public:
+  /// 0 means as many threads as OpenMP would choose.
+  explicit Team(int threads);
+
+  int size() const { return size_; }
+
+  /// Calls `body(begin, end)`, which must not throw, on ranges that together cover [0, count), and
+  /// returns when all are done. Ranges start at multiples of `grain`. Work of a few grains runs on
+  /// the calling thread, so that it does not queue behind large work.
+  void for_ranges(std::size_t count, std::size_t grain,
+                  const std::function<void(std::size_t, std::size_t)>& body);
+
+ private:
+  /// Calls `region` on the leader's thread, and waits for it.
+  void lead(std::function<void()> region);
+
+  int size_;
+  WorkerPool leader_{1};
+};
+
+}  // namespace tensorhold::cpu

@@ -1,0 +1,128 @@
+// Sums a tile at a time. The running sums of a tile stay in the first-level cache, so each input
+// is read from memory once and each destination written once.
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <span>
+#include <utility>
+
+#include "engine/core/byte_size.h"
+#include "engine/cpu/kernels.h"
+
+namespace tensorhold::cpu {
+namespace {
+
+constexpr std::size_t kTileElements = 1024;
+
+/// Terms added in one pass over a tile: several streams from memory keep the prefetchers busy.
+constexpr std::size_t kTermsPerPass = 4;
+
+template <class Sum>
+class Tile {
+ public:
+  Tile(const WeightedSum& command, Simd simd) : command_(command), simd_(simd) {}
+
+  void compute(std::size_t first, std::size_t count) {
+    first_ = first;
+    count_ = count;
+    start();
+    visit_dtype(command_.rule.input, [&]<class T>(std::type_identity<T>) {
+      if constexpr (kIsSummand<Sum, T>) add_all<T>();
+    });
+    if (divides(command_.rule)) divide();
+    visit_dtype(command_.rule.output, [&]<class T>(std::type_identity<T>) {
+      if constexpr (kIsSumResult<Sum, T>) store<T>();
+    });
+  }
+
+ private:
+  /// Calls `step(sums[i], i)` for each element of the tile.
+  template <class Step>
+  void for_each(Step step) {
+    vectorized(simd_, [step, sums = sums_.data(), count = count_] {
+      const Step local = step;  // A copy that no store in the loop can alias.
+      Sum* const local_sums = sums;
+      const std::size_t local_count = count;
+#pragma omp simd
+      for (std::size_t i = 0; i < local_count; ++i) local(local_sums[i], i);
+    });
+  }
+
+  template <class T>
+  const T* tile_of(const std::byte* array) const {
+    return reinterpret_cast<const T*>(array) + first_;
+  }
+
+  void start() {
+    if (command_.base == nullptr) {
+      return for_each(
+          [start = as_sum<Sum>(command_.rule.start)](Sum& sum, std::size_t) { sum = start; });
+    }
+    visit_dtype(command_.rule.output, [&]<class T>(std::type_identity<T>) {
+      if constexpr (kIsSumResult<Sum, T>) {
+        for_each([rule = command_.rule, base = tile_of<T>(command_.base)](Sum& sum, std::size_t i) {
+          sum = start_sum<Sum>(rule, base[i]);
+        });
+      }
+    });
+  }
+
+  template <class T>
+  void add_all() {
+    std::span<const SumTerm> terms = command_.terms;
+    for (; terms.size() >= kTermsPerPass; terms = terms.subspan(kTermsPerPass)) {
+      add<T>(terms, std::make_index_sequence<kTermsPerPass>{});
+    }
+    for (; !terms.empty(); terms = terms.subspan(1)) add<T>(terms, std::index_sequence<0>{});
+  }
+
+  template <class T, std::size_t... K>
+  void add(std::span<const SumTerm> terms, std::index_sequence<K...> /*which*/) {
+    const std::array inputs = {tile_of<T>(terms[K].data)...};
+    const std::array weights = {as_sum<Sum>(terms[K].weight)...};
+    for_each([inputs, weights](Sum& sum, std::size_t i) {
+      ((sum = add_term(sum, weights[K], inputs[K][i])), ...);
+    });
+  }
+
+  void divide() {
+    for_each([rule = command_.rule](Sum& sum, std::size_t) { sum = divide_sum(rule, sum); });
+  }
+
+  template <class T>
+  void store() {
+    T* const result = reinterpret_cast<T*>(command_.destinations.front()) + first_;
+    for_each([result](const Sum& sum, std::size_t i) { result[i] = round_sum<T>(sum); });
+    for (std::byte* other : std::span(command_.destinations).subspan(1)) {
+      std::memcpy(other + (first_ * sizeof(T)), result, count_ * sizeof(T));
+    }
+  }
+
+  alignas(64) std::array<Sum, kTileElements> sums_{};
+  const WeightedSum& command_;
+  Simd simd_;
+  std::size_t first_ = 0;
+  std::size_t count_ = 0;
+};
+
+/// Enough tiles that a thread moves about 1 MiB at a time.
+std::size_t grain_of(const WeightedSum& sum) {
+  const std::size_t tile_bytes =
+      kTileElements * size_of(sum.rule.input) * (sum.terms.size() + sum.destinations.size());
+  return kTileElements * std::max<std::size_t>(kMiB / tile_bytes, 1);
+}
+
+}  // namespace
+
+void run(Processor& processor, const WeightedSum& sum) {
+  visit_accumulator(sum.rule.accumulator, [&]<class Sum>(std::type_identity<Sum>) {
+    processor.team.for_ranges(sum.count, grain_of(sum), [&](std::size_t begin, std::size_t end) {
+      Tile<Sum> tile(sum, processor.simd);
+      for (std::size_t first = begin; first < end; first += kTileElements) {
+        tile.compute(first, std::min(kTileElements, end - first));
+      }
+    });
+  });
+}
+
+}  // namespace tensorhold::cpu

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+
+#include "engine/device/stream.h"
+
+namespace tensorhold::cuda {
+
+/// A stream on the GPU `ordinal`, whose kernels take their scratch memory from `pool`.
+std::unique_ptr<Stream> open_stream(int ordinal, cudaMemPool_t pool);
+
+}  // namespace tensorhold::cuda

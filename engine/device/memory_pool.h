@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "engine/core/immovable.h"
+
+namespace tensorhold {
+
+/// Every block of memory starts at a multiple of this.
+inline constexpr std::size_t kBlockAlignment = 256;
+
+/// Where a pool gets its memory. Thread-safe.
+class MemorySource : Immovable {
+ public:
+  virtual ~MemorySource() = default;
+
+  /// Memory that any stream may use at once, or null if there is not enough.
+  virtual std::byte* allocate(std::size_t size) = 0;
+
+  virtual void release(std::byte* data, std::size_t size) noexcept = 0;
+
+  /// Returns to the system whatever the source itself has kept back.
+  virtual void trim() noexcept {}
+};
+
+class MemoryPool;
+
+struct ReturnToPool {
+  MemoryPool* pool = nullptr;
+  std::size_t size = 0;
+
+  void operator()(std::byte* data) const noexcept;
+};
+
+/// Owns memory from a pool, which must outlive it. A block may be handed out again the moment it is
+/// destroyed, so all work that touches it must have finished by then. An empty block is null.
+using Block = std::unique_ptr<std::byte, ReturnToPool>;
+
+/// Keeps one kind of memory within a limit, and keeps freed blocks for a while: requests tend to
+/// repeat their sizes, and fresh memory costs a driver call or a page fault. Thread-safe.
+class MemoryPool : Immovable {
+ public:
+  struct Limits {
+    /// The most that blocks in use and cached blocks take together.
+    std::size_t total;
+    /// The most that cached blocks take.
+    std::size_t cached = total / 4;
+  };
+
+  /// `name` says in errors which memory ran out.
+  MemoryPool(std::string name, std::unique_ptr<MemorySource> source, Limits limits);
+  ~MemoryPool();
+
+  /// Throws kResourceExhausted if there is no room.
+  Block allocate(std::size_t size);
+
+  /// Frees the blocks that have lain in the cache since the call before this one.
+  void release_idle();
+
+  std::size_t used() const;
+  std::size_t limit() const { return limits_.total; }
+
+ private:
+  friend ReturnToPool;
+  using Cache = std::unordered_multimap<std::size_t, std::byte*>;
+
+  std::byte* take_cached(std::size_t size);
+  std::byte* take_fresh(std::size_t size);
+  void give_back(std::byte* data, std::size_t size) noexcept;
+  void evict(Cache& cache) noexcept;
+
+  const std::string name_;
+  const std::unique_ptr<MemorySource> source_;
+  const Limits limits_;
+
+  mutable std::mutex mutex_;
+  std::size_t used_ = 0;
+  std::size_t cached_ = 0;
+  Cache recent_;
+  Cache idle_;
+};
+
+}  // namespace tensorhold

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <utility>
+
+#include "engine/core/array.h"
+#include "engine/device/memory_pool.h"
+#include "engine/device/topology.h"
+
+namespace tensorhold {
+
+/// The memory of one array. Whoever reads it, or has work on it in a stream, holds a reference;
+/// and it is written only while nobody else does.
+struct Buffer {
+  Buffer(DeviceId on, Block memory) : device(on), block(std::move(memory)) {}
+
+  const DeviceId device;
+  const Block block;
+  /// Set if a device failed while rewriting it, which leaves neither the old value nor the new.
+  std::atomic<bool> damaged = false;
+};
+
+/// An array in the memory of some device.
+struct DeviceArray {
+  ArrayType type;
+  std::shared_ptr<Buffer> buffer;
+
+  DeviceId device() const { return buffer->device; }
+  std::byte* data() const { return buffer->block.get(); }
+};
+
+struct StoredArray {
+  DeviceArray array;
+  Version version = 0;
+};
+
+}  // namespace tensorhold

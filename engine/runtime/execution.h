@@ -1,0 +1,25 @@
+// The life of an Execute request: check, claim, plan, run, commit.
+#pragma once
+
+#include <stop_token>
+
+#include "engine/core/request.h"
+#include "engine/core/response.h"
+#include "engine/runtime/machine.h"
+#include "engine/runtime/name_locks.h"
+#include "engine/runtime/store.h"
+
+namespace tensorhold {
+
+/// Throws kCancelled if a stop was requested.
+void check_not_cancelled(const std::stop_token& stop);
+
+/// Makes every check that needs no arrays, and returns the names that the request needs.
+Claims check_request(const Request& request);
+
+/// Runs a checked request, whose claims the caller holds. A stop that is requested before the
+/// devices start cancels it.
+Response execute_request(Machine& machine, Store& store, const Request& request,
+                         const std::stop_token& stop);
+
+}  // namespace tensorhold

@@ -1,0 +1,109 @@
+#include "engine/runtime/groups.h"
+
+#include <algorithm>
+#include <iterator>
+#include <string>
+#include <vector>
+
+#include "engine/core/fail.h"
+#include "engine/core/name.h"
+
+namespace tensorhold {
+namespace {
+
+/// The names of a group's members without the group's own, in order.
+using Members = std::vector<std::string>;
+
+bool names_group(const Operand& operand) {
+  return operand.name() != nullptr && is_group(*operand.name());
+}
+
+Members members_of(Transaction& transaction, const std::string& group) {
+  Members members = transaction.expand(group);
+  for (std::string& member : members) member.erase(0, group.size());
+  return members;
+}
+
+Members difference(const Members& from, const Members& without) {
+  Members rest;
+  std::ranges::set_difference(from, without, std::back_inserter(rest));
+  return rest;
+}
+
+void check_has_all(const std::string& group, const Members& members, const std::string& other_group,
+                   const Members& other_members) {
+  const Members missing = difference(other_members, members);
+  if (!missing.empty()) {
+    reject("group {} has no member {}, which {} has", quote(group), quote(missing.front()),
+           quote(other_group));
+  }
+}
+
+/// A member of one group would also be a member of the other, under a different name.
+void check_not_nested(const Call& call) {
+  std::vector<std::string_view> groups;
+  for (const auto operands : {call.inputs, call.outputs}) {
+    for (const Operand& operand : operands) groups.emplace_back(*operand.name());
+  }
+  std::ranges::sort(groups);
+  const auto outer = std::ranges::adjacent_find(
+      groups, [](std::string_view a, std::string_view b) { return a != b && covers(a, b); });
+  if (outer != groups.end()) {
+    reject("group {} lies inside {}; the groups of one op must be apart or the same",
+           quote(*std::next(outer)), quote(*outer));
+  }
+}
+
+/// The members that all the groups share, once the outputs have lost any others.
+Members align_members(Transaction& transaction, const Call& call, OutputUse use) {
+  const std::string& first = *call.inputs.front().name();
+  Members members = members_of(transaction, first);
+  const auto check_matches_first = [&](const std::string& group, const Members& own) {
+    check_has_all(group, own, first, members);
+    check_has_all(first, members, group, own);
+  };
+  for (const Operand& input : call.inputs) {
+    const Members own = members_of(transaction, *input.name());
+    if (own.empty()) fail_missing(*input.name());
+    check_matches_first(*input.name(), own);
+  }
+  for (const Operand& output : call.outputs) {
+    const std::string& group = *output.name();
+    const Members own = members_of(transaction, group);
+    if (use == OutputUse::kReplace) {
+      for (const std::string& extra : difference(own, members)) transaction.erase(group + extra);
+    } else if (!own.empty()) {
+      check_matches_first(group, own);
+    }
+  }
+  return members;
+}
+
+std::vector<Operand> select_member(std::span<const Operand> groups, const std::string& member) {
+  std::vector<Operand> operands;
+  operands.reserve(groups.size());
+  for (const Operand& group : groups) operands.emplace_back(*group.name() + member);
+  return operands;
+}
+
+}  // namespace
+
+void for_each_member(Transaction& transaction, const Call& call, OutputUse use,
+                     const std::function<void(const Call&)>& plan) {
+  const auto groups = static_cast<std::size_t>(std::ranges::count_if(call.inputs, names_group) +
+                                               std::ranges::count_if(call.outputs, names_group));
+  if (groups == 0) return plan(call);
+  if (groups != call.inputs.size() + call.outputs.size()) {
+    reject("mixes groups with arrays; if one operand ends in '/', all must");
+  }
+  check_not_nested(call);
+
+  for (const std::string& member : align_members(transaction, call, use)) {
+    const std::vector<Operand> inputs = select_member(call.inputs, member);
+    const std::vector<Operand> outputs = select_member(call.outputs, member);
+    for (const Operand& output : outputs) check_name(*output.name());
+    plan({inputs, outputs, call.attributes, call.placement, call.log});
+  }
+}
+
+}  // namespace tensorhold

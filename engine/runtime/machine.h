@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "engine/core/byte_size.h"
+#include "engine/core/immovable.h"
+#include "engine/core/server_info.h"
+#include "engine/device/device.h"
+#include "engine/device/topology.h"
+#include "engine/runtime/stream_pool.h"
+
+namespace tensorhold {
+
+/// Two devices, by name, in either order.
+using DevicePair = std::pair<std::string, std::string>;
+
+struct MachineOptions {
+  /// The GPUs that may address each other's memory. By default, all that can.
+  std::optional<std::vector<DevicePair>> peer_links{};
+  /// The least that is worth handing to one more GPU.
+  std::size_t min_share_elements = 64 * kKiB;
+  /// How much of a staged transfer is under way at a time, for each of two buffers.
+  std::size_t staging_slot_bytes = 4 * kMiB;
+};
+
+/// The host and the GPUs, with the links between them that passed their check. Thread-safe.
+class Machine : Immovable {
+ public:
+  Machine(std::unique_ptr<Device> host, Gpus gpus, MachineOptions options);
+
+  const MachineOptions& options() const { return options_; }
+  const Topology& topology() const { return topology_; }
+  std::size_t device_count() const { return devices_.size(); }
+
+  const std::string& name(DeviceId id) const { return names_[id]; }
+
+  /// Refuses a name that no device has.
+  DeviceId find(std::string_view name) const;
+
+  MemoryPool& memory(DeviceId id) const { return devices_[id]->memory(); }
+
+  /// Pinned host memory that every device can address. Only a machine with GPUs has any.
+  MemoryPool& staging() const { return *staging_; }
+
+  StreamPool::Lease lease_stream(DeviceId id) { return streams_[id].lease(); }
+
+  /// See MemoryPool::release_idle.
+  void release_idle_memory() const;
+
+  std::vector<DeviceInfo> describe_devices() const;
+  std::vector<LinkInfo> describe_links() const;
+
+ private:
+  void establish_links();
+
+  MachineOptions options_;
+  std::vector<std::unique_ptr<Device>> devices_;
+  std::vector<std::string> names_;
+  std::unique_ptr<MemoryPool> staging_;
+  std::deque<StreamPool> streams_;
+  Topology topology_;
+};
+
+}  // namespace tensorhold

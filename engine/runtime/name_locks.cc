@@ -1,0 +1,46 @@
+#include "engine/runtime/name_locks.h"
+
+#include <utility>
+
+namespace tensorhold {
+namespace {
+
+bool conflict(const Claims& a, const Claims& b) {
+  return a.writes.overlaps(b.writes) || a.writes.overlaps(b.reads) || a.reads.overlaps(b.writes);
+}
+
+}  // namespace
+
+void NameLocks::acquire(Claims claims, std::function<void(Lock)> granted) {
+  std::unique_lock lock(mutex_);
+  const auto ticket = queue_.insert(queue_.end(), {std::move(claims), std::move(granted)});
+  for (auto earlier = queue_.begin(); earlier != ticket; ++earlier) {
+    if (conflict(earlier->claims, ticket->claims)) {
+      earlier->blocked.push_back(ticket);
+      ++ticket->blockers;
+    }
+  }
+  if (ticket->blockers > 0) return;
+  lock.unlock();
+  grant(ticket);
+}
+
+void NameLocks::grant(Queue::iterator ticket) {
+  // Moved out first, because the lock, and so the ticket, may be gone before the call returns.
+  const auto granted = std::move(ticket->granted);
+  granted(Lock(&*ticket, [this, ticket](void* /*ticket*/) { release(ticket); }));
+}
+
+void NameLocks::release(Queue::iterator ticket) {
+  std::vector<Queue::iterator> freed;
+  {
+    const std::scoped_lock lock(mutex_);
+    freed = std::move(ticket->blocked);
+    queue_.erase(ticket);
+    for (const Queue::iterator later : freed) --later->blockers;
+    std::erase_if(freed, [](Queue::iterator later) { return later->blockers > 0; });
+  }
+  for (const Queue::iterator later : freed) grant(later);
+}
+
+}  // namespace tensorhold

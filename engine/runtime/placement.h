@@ -1,0 +1,32 @@
+// Finding room for new arrays.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "engine/runtime/device_array.h"
+#include "engine/runtime/machine.h"
+
+namespace tensorhold {
+
+/// Where a new array should go. If that device is full, or none is given, the GPU with the most
+/// room comes next, and the host last.
+struct Placement {
+  std::optional<DeviceId> device{};
+  /// Allows no other device.
+  bool is_required = false;
+
+  /// What a client means by a device's name, which may be empty.
+  static Placement named(const Machine& machine, std::string_view name);
+};
+
+/// Makes arrays with undefined content, all on one device. Throws kResourceExhausted if none that
+/// `placement` allows has room.
+std::vector<DeviceArray> allocate(const Machine& machine, std::span<const ArrayType> types,
+                                  Placement placement);
+
+DeviceArray allocate(const Machine& machine, const ArrayType& type, Placement placement);
+
+}  // namespace tensorhold

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/device/command.h"
+#include "engine/runtime/device_array.h"
+#include "engine/runtime/machine.h"
+
+namespace tensorhold {
+
+/// What a stream is used for. Each role has its own, so that copies overlap with kernels.
+enum class Role : std::uint8_t { kCompute, kCopyOut, kCopyIn };
+
+/// One of the streams that a schedule runs on.
+struct Lane {
+  DeviceId device;
+  Role role = Role::kCompute;
+
+  auto operator<=>(const Lane&) const = default;
+};
+
+/// The device work of one request: commands, the order among them, and all the memory they need.
+/// Building it touches no array, and running it can fail only through a device's failure.
+class Schedule {
+ public:
+  using StepId = std::size_t;
+
+  explicit Schedule(Machine& machine) : machine_(machine) {}
+
+  Machine& machine() const { return machine_; }
+
+  /// Adds a command that runs after the earlier ones of its lane, and after those in `after`.
+  StepId add(Lane lane, Command command, std::span<const StepId> after = {});
+
+  /// Orders everything added from now on after everything added so far.
+  void barrier();
+
+  /// Staging memory of at least `size` bytes. A slot is the same memory on both sides of a barrier.
+  std::byte* staging_slot(std::size_t slot, std::size_t size);
+
+  /// Keeps a buffer alive until the commands have finished.
+  void retain(std::shared_ptr<Buffer> buffer);
+
+  /// Notes that commands write over a buffer whose value the store still needs if they fail.
+  void overwrite(std::shared_ptr<Buffer> buffer);
+
+  /// Whether the failure of one GPU could leave an overwritten buffer on another device half done.
+  bool endangers_other_devices() const;
+
+  /// Runs the commands and waits for them. If that throws, overwritten buffers are marked damaged.
+  void run();
+
+ private:
+  struct Step {
+    Lane lane;
+    Command command;
+    /// Steps of other lanes only.
+    std::vector<StepId> after;
+    bool is_awaited = false;
+  };
+
+  struct Slot {
+    std::byte* data = nullptr;
+    std::size_t size = 0;
+  };
+
+  void issue(const std::map<Lane, StreamPool::Lease>& streams) const;
+
+  Machine& machine_;
+  std::vector<Step> steps_;
+  /// The latest step of each lane since the latest barrier.
+  std::map<Lane, StepId> tails_;
+  /// The tails at that barrier.
+  std::vector<StepId> frontier_;
+  std::vector<Slot> slots_;
+  std::vector<Block> staging_;
+  std::vector<std::shared_ptr<Buffer>> retained_;
+  std::vector<std::shared_ptr<Buffer>> overwritten_;
+};
+
+}  // namespace tensorhold

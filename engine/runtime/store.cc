@@ -1,0 +1,68 @@
+#include "engine/runtime/store.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+namespace tensorhold {
+
+std::optional<StoredArray> Store::find(std::string_view name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = arrays_.find(name);
+  if (found == arrays_.end()) return std::nullopt;
+  return found->second;
+}
+
+std::vector<std::string> Store::names(std::string_view prefix) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> found;
+  for (auto it = arrays_.lower_bound(prefix); it != arrays_.end() && it->first.starts_with(prefix);
+       ++it) {
+    found.push_back(it->first);
+  }
+  return found;
+}
+
+std::vector<ArrayInfo> Store::list(std::string_view prefix, std::string_view after,
+                                   std::size_t limit) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<ArrayInfo> page;
+  for (auto it = after < prefix ? arrays_.lower_bound(prefix) : arrays_.upper_bound(after);
+       it != arrays_.end() && it->first.starts_with(prefix) && page.size() < limit; ++it) {
+    const auto& [name, stored] = *it;
+    page.push_back({name, stored.array.type, stored.version, machine_.name(stored.array.device())});
+  }
+  return page;
+}
+
+std::size_t Store::size() const {
+  const std::scoped_lock lock(mutex_);
+  return arrays_.size();
+}
+
+Version Store::commit(Changes changes) noexcept {
+  // Nodes move between maps, so nothing is allocated; and the arrays that are replaced move out to
+  // here, so their memory is freed after the lock.
+  Arrays replaced;
+  const std::scoped_lock lock(mutex_);
+  Version version = 0;
+  for (const std::string& name : changes.erased) replaced.insert(arrays_.extract(name));
+  for (auto& [name, stored] : changes.written) {
+    replaced.insert(arrays_.extract(name));
+    if (stored.version != 0) continue;
+    if (version == 0) version = next_version();
+    stored.version = version;
+  }
+  arrays_.merge(changes.written);
+  return version;
+}
+
+/// Versions follow the clock, in microseconds, so that a restarted server does not repeat them.
+Version Store::next_version() {
+  const auto now = std::chrono::duration_cast<std::chrono::microseconds>(
+      std::chrono::system_clock::now().time_since_epoch());
+  last_version_ = std::max(last_version_ + 1, static_cast<Version>(now.count()));
+  return last_version_;
+}
+
+}  // namespace tensorhold

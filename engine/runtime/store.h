@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/core/immovable.h"
+#include "engine/runtime/device_array.h"
+#include "engine/runtime/machine.h"
+
+namespace tensorhold {
+
+/// The committed arrays, by name. Every array in it is complete. Thread-safe.
+class Store : Immovable {
+ public:
+  using Arrays = std::map<std::string, StoredArray, std::less<>>;
+
+  struct Changes {
+    /// Those with version 0 get the version of the commit.
+    Arrays written;
+    std::vector<std::string> erased;
+  };
+
+  explicit Store(const Machine& machine) : machine_(machine) {}
+
+  /// The caller must hold a lock on the name: a writer that has the lock counts the references to a
+  /// buffer, and relies on no new one appearing.
+  std::optional<StoredArray> find(std::string_view name) const;
+
+  /// The names that start with `prefix`, in order.
+  std::vector<std::string> names(std::string_view prefix) const;
+
+  /// Describes the first `limit` arrays whose names start with `prefix` and sort after `after`.
+  std::vector<ArrayInfo> list(std::string_view prefix, std::string_view after,
+                              std::size_t limit) const;
+
+  std::size_t size() const;
+
+  /// Applies all the changes at one moment. Returns the new version, or 0 if no array got one.
+  Version commit(Changes changes) noexcept;
+
+ private:
+  Version next_version();
+
+  const Machine& machine_;
+  mutable std::mutex mutex_;
+  Arrays arrays_;
+  Version last_version_ = 0;
+};
+
+}  // namespace tensorhold

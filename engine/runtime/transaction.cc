@@ -1,0 +1,123 @@
+#include "engine/runtime/transaction.h"
+
+#include <utility>
+
+#include "engine/core/fail.h"
+#include "engine/core/name.h"
+
+namespace tensorhold {
+
+void fail_missing(std::string_view name) {
+  fail(ErrorCode::kNotFound, "there is no {} {}", is_group(name) ? "group" : "array", quote(name));
+}
+
+void Transaction::require(std::span<const Precondition> preconditions) const {
+  const auto state = [](Version version) {
+    return version == 0 ? "missing" : fmt::format("at version {}", version);
+  };
+  for (const auto& [name, expected] : preconditions) {
+    const std::optional<StoredArray> stored = store_.find(name);
+    const Version actual = stored ? stored->version : 0;
+    if (actual != expected) {
+      fail(ErrorCode::kAborted, "{} had to be {}, but is {}", quote(name), state(expected),
+           state(actual));
+    }
+  }
+}
+
+Transaction::Slot& Transaction::slot(std::string_view name) {
+  const auto place = slots_.lower_bound(name);
+  if (place != slots_.end() && place->first == name) return place->second;
+
+  Slot loaded{.stored = is_temporary(name) ? std::nullopt : store_.find(name)};
+  if (loaded.stored) {
+    const std::shared_ptr<Buffer>& buffer = loaded.stored->array.buffer;
+    constexpr long kStoreAndThis = 2;
+    const bool is_alone = buffer.use_count() == kStoreAndThis;
+    // use_count() orders nothing. Dropping a reference does: it puts what follows after the reads
+    // of those who dropped theirs.
+    std::shared_ptr<Buffer>(buffer).reset();
+    loaded.sharing = is_alone ? Sharing::kStoreOnly : Sharing::kShared;
+  }
+  return slots_.emplace_hint(place, name, std::move(loaded))->second;
+}
+
+const StoredArray* Transaction::find(std::string_view name) {
+  const std::optional<StoredArray>& stored = slot(name).stored;
+  return stored ? &*stored : nullptr;
+}
+
+const StoredArray& Transaction::read(std::string_view name) {
+  const StoredArray* stored = find(name);
+  if (stored == nullptr) fail_missing(name);
+  if (stored->array.buffer->damaged) {
+    fail(ErrorCode::kDataLoss, "a device failed while it was rewriting {}", quote(name));
+  }
+  return *stored;
+}
+
+std::vector<std::string> Transaction::expand(std::string_view name) {
+  if (is_group(name)) {
+    for (const std::string& member : store_.names(name)) slot(member);
+  } else {
+    slot(name);
+  }
+  std::vector<std::string> names;
+  for (auto it = slots_.lower_bound(name); it != slots_.end() && covers(name, it->first); ++it) {
+    if (it->second.stored) names.push_back(it->first);
+  }
+  return names;
+}
+
+std::vector<std::string> Transaction::expand_existing(std::string_view name) {
+  std::vector<std::string> names = expand(name);
+  if (names.empty()) fail_missing(name);
+  return names;
+}
+
+void Transaction::write(std::string_view name, DeviceArray array) {
+  Slot& target = slot(name);
+  const bool keeps_buffer = target.stored && target.stored->array.buffer == array.buffer;
+  target = {StoredArray{std::move(array)}, keeps_buffer ? target.sharing : Sharing::kPrivate, true};
+}
+
+void Transaction::relocate(std::string_view name, DeviceArray array) {
+  const Version version = read(name).version;
+  slot(name) = {StoredArray{std::move(array), version}, Sharing::kPrivate, true};
+}
+
+void Transaction::rename(std::string_view from, std::string_view to) {
+  Slot moved{StoredArray{read(from).array}, sharing(from), true};
+  erase(from);
+  slot(to) = std::move(moved);
+}
+
+std::size_t Transaction::erase(std::string_view name) {
+  const std::vector<std::string> names = expand(name);
+  for (const std::string& erased : names) slot(erased) = {.stored = {}, .is_changed = true};
+  return names.size();
+}
+
+std::size_t Transaction::erase_all(std::span<const std::string> names, bool missing_ok) {
+  if (!missing_ok) {
+    for (const std::string& name : names) expand_existing(name);
+  }
+  std::size_t count = 0;
+  for (const std::string& name : names) count += erase(name);
+  return count;
+}
+
+Store::Changes Transaction::changes() const {
+  Store::Changes changes;
+  for (const auto& [name, changed] : slots_) {
+    if (!changed.is_changed || is_temporary(name)) continue;
+    if (changed.stored) {
+      changes.written.emplace_hint(changes.written.end(), name, *changed.stored);
+    } else {
+      changes.erased.push_back(name);
+    }
+  }
+  return changes;
+}
+
+}  // namespace tensorhold

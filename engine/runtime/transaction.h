@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "engine/core/request.h"
+#include "engine/runtime/device_array.h"
+#include "engine/runtime/name_set.h"
+#include "engine/runtime/store.h"
+
+namespace tensorhold {
+
+/// Who else can see an array's buffer.
+enum class Sharing : std::uint8_t {
+  /// Nobody: this transaction made it.
+  kPrivate,
+  /// The store, which needs its value if the transaction fails.
+  kStoreOnly,
+  /// A reader, such as a download in progress.
+  kShared,
+};
+
+/// One request's view of the store, with its own changes laid over it. The request holds locks on
+/// every name that it passes here.
+class Transaction {
+ public:
+  explicit Transaction(const Store& store, NameSet temporaries = {})
+      : store_(store), temporaries_(std::move(temporaries)) {}
+
+  /// Throws kAborted unless all hold.
+  void require(std::span<const Precondition> preconditions) const;
+
+  /// Null if there is no such array. Valid until the name changes. The version of an array that
+  /// this transaction wrote is 0.
+  const StoredArray* find(std::string_view name);
+
+  /// Throws kNotFound for a missing array, and kDataLoss for a damaged one.
+  const StoredArray& read(std::string_view name);
+
+  /// The existing arrays that a name or a group stands for, in order.
+  std::vector<std::string> expand(std::string_view name);
+
+  /// The same, but throws kNotFound if there are none.
+  std::vector<std::string> expand_existing(std::string_view name);
+
+  /// For an existing array.
+  Sharing sharing(std::string_view name) { return slot(name).sharing; }
+
+  /// Gives the name a new value, in a new buffer or in the one that it had.
+  void write(std::string_view name, DeviceArray array);
+
+  /// Gives the name a new buffer with the same value, and so the same version.
+  void relocate(std::string_view name, DeviceArray array);
+
+  void rename(std::string_view from, std::string_view to);
+
+  /// Erases an array or a group, and returns how many arrays that was.
+  std::size_t erase(std::string_view name);
+
+  /// The same for several, which may overlap. Unless `missing_ok`, each must exist beforehand.
+  std::size_t erase_all(std::span<const std::string> names, bool missing_ok);
+
+  bool is_temporary(std::string_view name) const { return temporaries_.contains(name); }
+
+  /// What to commit.
+  Store::Changes changes() const;
+
+ private:
+  struct Slot {
+    std::optional<StoredArray> stored;
+    Sharing sharing = Sharing::kPrivate;
+    bool is_changed = false;
+  };
+
+  Slot& slot(std::string_view name);
+
+  const Store& store_;
+  NameSet temporaries_;
+  std::map<std::string, Slot, std::less<>> slots_;
+};
+
+/// Throws the kNotFound for an array or a group.
+[[noreturn]] void fail_missing(std::string_view name);
+
+}  // namespace tensorhold
