@@ -1,0 +1,136 @@
+#include <utility>
+
+#include "engine/core/fail.h"
+#include "engine/core/name.h"
+#include "proto/wire.h"
+
+namespace tensorhold::wire {
+namespace {
+
+template <class Field>
+std::vector<typename Field::value_type> to_vector(const Field& field) {
+  return {field.begin(), field.end()};
+}
+
+template <class Message>
+ArrayType type_of(const Message& message) {
+  if (message.dtype() == v1::DTYPE_UNSPECIFIED) reject("the dtype is not set");
+  if (!v1::Dtype_IsValid(message.dtype())) {
+    reject("there is no dtype {}", static_cast<int>(message.dtype()));
+  }
+  return {static_cast<Dtype>(message.dtype()), to_vector(message.shape())};
+}
+
+Array array_of(ArrayType type, const std::string& data) {
+  const std::span<const std::byte> bytes = bytes_of(data);
+  return {std::move(type), {bytes.begin(), bytes.end()}};
+}
+
+Attribute attribute_of(const std::string& name, const v1::Attribute& message) {
+  switch (message.value_case()) {
+    case v1::Attribute::kFlag: return message.flag();
+    case v1::Attribute::kInteger: return message.integer();
+    case v1::Attribute::kReal: return message.real();
+    case v1::Attribute::kText: return message.text();
+    case v1::Attribute::kIntegers: return to_vector(message.integers().values());
+    case v1::Attribute::kReals: return to_vector(message.reals().values());
+    case v1::Attribute::VALUE_NOT_SET: break;
+  }
+  reject("attribute {} has no value", quote(name));
+}
+
+Arity arity_of(const v1::Arity& message) { return {message.min(), message.max()}; }
+
+}  // namespace
+
+Error decode(const grpc::Status& status) {
+  const bool is_standard =
+      status.error_code() > grpc::OK && status.error_code() <= grpc::UNAUTHENTICATED;
+  return {is_standard ? static_cast<ErrorCode>(status.error_code()) : ErrorCode::kUnknown,
+          status.error_message()};
+}
+
+ArraySpec decode(const v1::ArraySpec& spec) {
+  try {
+    ArrayType type = type_of(spec);
+    return {spec.name(), std::move(type)};
+  } catch (const Error& error) {
+    throw error.within("array " + quote(spec.name()));
+  }
+}
+
+ArrayInfo decode(const v1::ArrayInfo& info) {
+  return {info.name(), type_of(info), info.version(), info.device()};
+}
+
+Precondition decode(const v1::Precondition& precondition) {
+  return {precondition.name(), precondition.version()};
+}
+
+UploadOptions decode(const v1::UploadOptions& options) {
+  return {options.device(), options.replace_group(), decode_all(options.preconditions())};
+}
+
+Operand decode(const v1::Operand& operand) {
+  switch (operand.source_case()) {
+    case v1::Operand::kName: return operand.name();
+    case v1::Operand::kArray: return array_of(type_of(operand.array()), operand.array().data());
+    case v1::Operand::SOURCE_NOT_SET: break;
+  }
+  reject("an operand is empty");
+}
+
+Op decode(const v1::Op& op) {
+  try {
+    Op decoded{.name = op.name(), .device = op.device()};
+    decoded.inputs = decode_all(op.inputs());
+    decoded.outputs = decode_all(op.outputs());
+    for (const auto& [name, value] : op.attributes()) {
+      decoded.attributes.emplace(name, attribute_of(name, value));
+    }
+    return decoded;
+  } catch (const Error& error) {
+    throw error.within("op " + quote(op.name()));
+  }
+}
+
+Request decode(const v1::ExecuteRequest& request) {
+  return {decode_all(request.ops()), to_vector(request.temporaries()),
+          decode_all(request.preconditions()), to_vector(request.fetch())};
+}
+
+OpReport decode(const v1::OpReport& report) {
+  return {to_vector(report.devices()), static_cast<Route>(report.route()), report.peer_bytes(),
+          report.staged_bytes()};
+}
+
+FetchedArray decode(const v1::FetchedArray& fetched) {
+  return {decode(fetched.info()), array_of(type_of(fetched.info()), fetched.data())};
+}
+
+Response decode(const v1::ExecuteResponse& response) {
+  return {response.version(), decode_all(response.reports()), decode_all(response.fetched())};
+}
+
+DeviceInfo decode(const v1::DeviceInfo& info) {
+  return {info.name(), info.description(), info.memory_used_bytes(), info.memory_limit_bytes()};
+}
+
+LinkInfo decode(const v1::LinkInfo& info) {
+  return {info.device(), info.peer(), static_cast<LinkState>(info.state())};
+}
+
+ServerInfo decode(const v1::GetServerInfoResponse& info) {
+  return {info.version(), decode_all(info.devices()), decode_all(info.links()), info.array_count()};
+}
+
+AttributeInfo decode(const v1::AttributeInfo& info) {
+  return {info.name(), static_cast<AttributeType>(info.type()), info.summary()};
+}
+
+OpInfo decode(const v1::OpInfo& info) {
+  return {info.name(), info.summary(), arity_of(info.inputs()), arity_of(info.outputs()),
+          decode_all(info.attributes())};
+}
+
+}  // namespace tensorhold::wire

@@ -1,0 +1,179 @@
+#include <variant>
+
+#include "proto/wire.h"
+
+namespace tensorhold::wire {
+namespace {
+
+// The enums of engine/core have the contract's values; a test pins each of them.
+
+template <class Values, class Field>
+void assign(const Values& values, Field* field) {
+  field->Assign(values.begin(), values.end());
+}
+
+template <class Message>
+void set_type(const ArrayType& type, Message& message) {
+  message.set_dtype(static_cast<v1::Dtype>(type.dtype()));
+  assign(type.shape(), message.mutable_shape());
+}
+
+struct AttributeEncoder {
+  v1::Attribute& message;
+
+  void operator()(bool value) const { message.set_flag(value); }
+  void operator()(std::int64_t value) const { message.set_integer(value); }
+  void operator()(double value) const { message.set_real(value); }
+  void operator()(const std::string& value) const { message.set_text(value); }
+  void operator()(const Integers& values) const {
+    assign(values, message.mutable_integers()->mutable_values());
+  }
+  void operator()(const Reals& values) const {
+    assign(values, message.mutable_reals()->mutable_values());
+  }
+};
+
+void set_arity(Arity arity, v1::Arity& message) {
+  message.set_min(arity.min);
+  message.set_max(arity.max);
+}
+
+}  // namespace
+
+grpc::Status encode(const Error& error) {
+  return {static_cast<grpc::StatusCode>(error.code()), error.what()};
+}
+
+v1::ArraySpec encode(const ArraySpec& spec) {
+  v1::ArraySpec message;
+  message.set_name(spec.name);
+  set_type(spec.type, message);
+  return message;
+}
+
+v1::ArrayInfo encode(const ArrayInfo& info) {
+  v1::ArrayInfo message;
+  message.set_name(info.name);
+  set_type(info.type, message);
+  message.set_size_bytes(info.type.size_bytes());
+  message.set_version(info.version);
+  message.set_device(info.device);
+  return message;
+}
+
+v1::Precondition encode(const Precondition& precondition) {
+  v1::Precondition message;
+  message.set_name(precondition.name);
+  message.set_version(precondition.version);
+  return message;
+}
+
+v1::UploadOptions encode(const UploadOptions& options) {
+  v1::UploadOptions message;
+  message.set_device(options.device);
+  message.set_replace_group(options.replace_group);
+  encode_all(options.preconditions, message.mutable_preconditions());
+  return message;
+}
+
+v1::Operand encode(const Operand& operand) {
+  v1::Operand message;
+  if (const Array* array = operand.array()) {
+    set_type(array->type(), *message.mutable_array());
+    message.mutable_array()->set_data(array->bytes().data(), array->bytes().size());
+  } else {
+    message.set_name(*operand.name());
+  }
+  return message;
+}
+
+v1::Op encode(const Op& op) {
+  v1::Op message;
+  message.set_name(op.name);
+  encode_all(op.inputs, message.mutable_inputs());
+  encode_all(op.outputs, message.mutable_outputs());
+  for (const auto& [name, value] : op.attributes) {
+    std::visit(AttributeEncoder{(*message.mutable_attributes())[name]}, value);
+  }
+  message.set_device(op.device);
+  return message;
+}
+
+v1::ExecuteRequest encode(const Request& request) {
+  v1::ExecuteRequest message;
+  encode_all(request.ops, message.mutable_ops());
+  assign(request.temporaries, message.mutable_temporaries());
+  encode_all(request.preconditions, message.mutable_preconditions());
+  assign(request.fetch, message.mutable_fetch());
+  return message;
+}
+
+v1::OpReport encode(const OpReport& report) {
+  v1::OpReport message;
+  assign(report.devices, message.mutable_devices());
+  message.set_route(static_cast<v1::Route>(report.route));
+  message.set_peer_bytes(report.peer_bytes);
+  message.set_staged_bytes(report.staged_bytes);
+  return message;
+}
+
+v1::FetchedArray encode(const FetchedArray& fetched) {
+  v1::FetchedArray message;
+  *message.mutable_info() = encode(fetched.info);
+  message.set_data(fetched.array.bytes().data(), fetched.array.bytes().size());
+  return message;
+}
+
+v1::ExecuteResponse encode(const Response& response) {
+  v1::ExecuteResponse message;
+  message.set_version(response.version);
+  encode_all(response.reports, message.mutable_reports());
+  encode_all(response.fetched, message.mutable_fetched());
+  return message;
+}
+
+v1::DeviceInfo encode(const DeviceInfo& info) {
+  v1::DeviceInfo message;
+  message.set_name(info.name);
+  message.set_description(info.description);
+  message.set_memory_used_bytes(info.memory_used_bytes);
+  message.set_memory_limit_bytes(info.memory_limit_bytes);
+  return message;
+}
+
+v1::LinkInfo encode(const LinkInfo& info) {
+  v1::LinkInfo message;
+  message.set_device(info.device);
+  message.set_peer(info.peer);
+  message.set_state(static_cast<v1::LinkState>(info.state));
+  return message;
+}
+
+v1::GetServerInfoResponse encode(const ServerInfo& info) {
+  v1::GetServerInfoResponse message;
+  message.set_version(info.version);
+  encode_all(info.devices, message.mutable_devices());
+  encode_all(info.links, message.mutable_links());
+  message.set_array_count(info.array_count);
+  return message;
+}
+
+v1::AttributeInfo encode(const AttributeInfo& info) {
+  v1::AttributeInfo message;
+  message.set_name(info.name);
+  message.set_type(static_cast<v1::AttributeType>(info.type));
+  message.set_summary(info.summary);
+  return message;
+}
+
+v1::OpInfo encode(const OpInfo& info) {
+  v1::OpInfo message;
+  message.set_name(info.name);
+  message.set_summary(info.summary);
+  set_arity(info.inputs, *message.mutable_inputs());
+  set_arity(info.outputs, *message.mutable_outputs());
+  encode_all(info.attributes, message.mutable_attributes());
+  return message;
+}
+
+}  // namespace tensorhold::wire

@@ -1,0 +1,81 @@
+// Between the messages of the wire contract and the types of engine/core, for the server and the
+// C++ client. Decoding throws an Error for a message that the contract does not allow.
+#pragma once
+
+#include <grpcpp/support/status.h>
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/core/byte_size.h"
+#include "engine/core/error.h"
+#include "engine/core/op_info.h"
+#include "engine/core/request.h"
+#include "engine/core/response.h"
+#include "engine/core/server_info.h"
+#include "tensorhold/v1/tensorhold.pb.h"
+
+namespace tensorhold::wire {
+
+/// The data in one message of a transfer.
+inline constexpr std::size_t kChunkBytes = kMiB;
+
+/// The arrays described in one message. Each takes under 1.5 KiB.
+inline constexpr std::size_t kArraysPerMessage = 1000;
+
+inline std::span<const std::byte> bytes_of(const std::string& data) {
+  return std::as_bytes(std::span(data));
+}
+
+grpc::Status encode(const Error& error);
+v1::ArraySpec encode(const ArraySpec& spec);
+v1::ArrayInfo encode(const ArrayInfo& info);
+v1::Precondition encode(const Precondition& precondition);
+v1::UploadOptions encode(const UploadOptions& options);
+v1::Operand encode(const Operand& operand);
+v1::Op encode(const Op& op);
+v1::ExecuteRequest encode(const Request& request);
+v1::OpReport encode(const OpReport& report);
+v1::FetchedArray encode(const FetchedArray& fetched);
+v1::ExecuteResponse encode(const Response& response);
+v1::DeviceInfo encode(const DeviceInfo& info);
+v1::LinkInfo encode(const LinkInfo& info);
+v1::GetServerInfoResponse encode(const ServerInfo& info);
+v1::AttributeInfo encode(const AttributeInfo& info);
+v1::OpInfo encode(const OpInfo& info);
+
+/// For a status that is not OK.
+Error decode(const grpc::Status& status);
+ArraySpec decode(const v1::ArraySpec& spec);
+ArrayInfo decode(const v1::ArrayInfo& info);
+Precondition decode(const v1::Precondition& precondition);
+UploadOptions decode(const v1::UploadOptions& options);
+Operand decode(const v1::Operand& operand);
+Op decode(const v1::Op& op);
+Request decode(const v1::ExecuteRequest& request);
+OpReport decode(const v1::OpReport& report);
+FetchedArray decode(const v1::FetchedArray& fetched);
+Response decode(const v1::ExecuteResponse& response);
+DeviceInfo decode(const v1::DeviceInfo& info);
+LinkInfo decode(const v1::LinkInfo& info);
+ServerInfo decode(const v1::GetServerInfoResponse& info);
+AttributeInfo decode(const v1::AttributeInfo& info);
+OpInfo decode(const v1::OpInfo& info);
+
+/// Appends to a repeated field.
+template <class Values, class Message>
+void encode_all(const Values& values, google::protobuf::RepeatedPtrField<Message>* field) {
+  for (const auto& value : values) field->Add(encode(value));
+}
+
+template <class Message>
+auto decode_all(const google::protobuf::RepeatedPtrField<Message>& field) {
+  std::vector<decltype(decode(field.Get(0)))> values;
+  values.reserve(static_cast<std::size_t>(field.size()));
+  for (const Message& message : field) values.push_back(decode(message));
+  return values;
+}
+
+}  // namespace tensorhold::wire

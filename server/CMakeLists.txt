@@ -1,0 +1,14 @@
+add_library(tensorhold_server
+  call.cc
+  download_call.cc
+  flags.cc
+  metrics.cc
+  server.cc
+  service.cc
+  upload_call.cc)
+target_link_libraries(tensorhold_server
+  PUBLIC tensorhold_runtime tensorhold_cpu tensorhold_cuda spdlog::spdlog
+  PRIVATE tensorhold_wire gRPC::grpc++_reflection prometheus-cpp::pull CLI11::CLI11)
+
+add_executable(tensorhold-server main.cc)
+target_link_libraries(tensorhold-server PRIVATE tensorhold_server)

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <grpcpp/support/server_callback.h>
+
+#include <chrono>
+#include <exception>
+#include <future>
+#include <optional>
+#include <stop_token>
+#include <utility>
+
+#include "engine/core/error.h"
+#include "engine/core/worker_pool.h"
+#include "engine/runtime/engine.h"
+#include "server/metrics.h"
+
+namespace tensorhold {
+
+/// What calls work with. It outlives them all.
+struct Backend {
+  Engine& engine;
+  Metrics& metrics;
+  /// For the steps of a transfer that wait for a device, which gRPC's threads must never do.
+  WorkerPool& transfers;
+};
+
+/// Counts and logs a call's end, and returns its status.
+grpc::Status conclude(Metrics& metrics, Method method, std::chrono::steady_clock::time_point start,
+                      const std::optional<Error>& failure);
+
+/// One gRPC call, which deletes itself when gRPC is done with it. That may be at any moment after
+/// it finishes, so finishing is the last thing that a step does.
+template <class Reactor>
+class Call : public Reactor {
+ public:
+  Call(Backend& backend, Method method) : backend_(backend), method_(method) {}
+
+  Backend& backend() const { return backend_; }
+
+  /// Signals that the client has gone, or that its deadline has passed.
+  std::stop_token cancellation() const { return cancellation_.get_token(); }
+
+  void finish(const std::optional<Error>& failure = std::nullopt) {
+    release();
+    this->Finish(conclude(backend_.metrics, method_, start_, failure));
+  }
+
+  /// Runs `step`, and fails the call if it throws.
+  template <class Step>
+  void attempt(const Step& step) noexcept {
+    try {
+      step();
+    } catch (const std::exception& exception) {
+      finish(to_error(exception));
+    }
+  }
+
+  /// Hands `task` to the engine, and then attempts `next` with its result.
+  template <class T, class Next>
+  void after(Task<T> task, Next next) {
+    backend_.engine.submit(std::move(task), [this, next = std::move(next)](std::future<T> result) {
+      attempt([&] { next(result.get()); });
+    });
+  }
+
+  /// Attempts `step` on a thread that may block.
+  template <class Step>
+  void offload(Step step) {
+    backend_.transfers.post([this, step = std::move(step)] { attempt(step); });
+  }
+
+  void OnCancel() override { cancellation_.request_stop(); }
+  void OnDone() override { delete this; }
+
+ private:
+  /// Frees the call's arrays, so that their memory is back by the time the client has the status.
+  virtual void release() {}
+
+  Backend& backend_;
+  Method method_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::stop_source cancellation_;
+};
+
+}  // namespace tensorhold

@@ -1,0 +1,146 @@
+#include "server/flags.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/core/byte_size.h"
+#include "engine/core/fail.h"
+#include "engine/core/name.h"
+
+namespace tensorhold {
+namespace {
+
+constexpr int kUsageError = 2;
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts(1);
+  for (const char c : text) {
+    if (c == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
+    }
+  }
+  return parts;
+}
+
+int parse_integer(std::string_view text, int least, int most) {
+  int value = 0;
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc{} || stop != text.end() || value < least || value > most) {
+    reject("{} is not a whole number from {} to {}", quote(text), least, most);
+  }
+  return value;
+}
+
+void parse_devices(const std::string& text, Flags& flags) {
+  if (text == "auto") return;
+  flags.gpu_use = text == "cpu" ? GpuUse::kNever : GpuUse::kRequired;
+  if (text == "cpu") return;
+
+  constexpr std::string_view kPrefix = "cuda:";
+  for (const std::string& name : split(text, ',')) {
+    if (!name.starts_with(kPrefix))
+      reject("{} is not auto, cpu, or a list like cuda:0,cuda:1", quote(text));
+    const int ordinal = parse_integer(name.substr(kPrefix.size()), 0, 1023);
+    if (std::ranges::count(flags.gpus.ordinals, ordinal) > 0) {
+      reject("{} is listed twice; --logical-devices splits a GPU", name);
+    }
+    flags.gpus.ordinals.push_back(ordinal);
+  }
+}
+
+std::optional<std::vector<DevicePair>> parse_peer_access(const std::string& text) {
+  if (text == "auto") return std::nullopt;
+  std::vector<DevicePair> pairs;
+  if (text == "off") return pairs;
+  for (const std::string& pair : split(text, ',')) {
+    const std::vector<std::string> names = split(pair, '-');
+    if (names.size() != 2)
+      reject("{} is not auto, off, or a list like cuda:0-cuda:1,cuda:2-cuda:3", quote(text));
+    pairs.emplace_back(names[0], names[1]);
+  }
+  return pairs;
+}
+
+spdlog::level::level_enum parse_log_level(const std::string& text) {
+  const spdlog::level::level_enum level = spdlog::level::from_str(text);
+  if (level == spdlog::level::off && text != "off") {
+    reject("{} is not debug, info, warning, error or off", quote(text));
+  }
+  return level;
+}
+
+/// Adds --some-flag, which TENSORHOLD_SOME_FLAG also sets. Values are checked by `apply` and not by
+/// CLI11's validators, which pass over a bad variable in silence.
+void add_flag(CLI::App& app, const std::string& name, const std::string& value_name,
+              const std::string& help, const std::function<void(const std::string&)>& apply) {
+  std::string variable = "TENSORHOLD_" + name;
+  std::ranges::transform(variable, variable.begin(), [](unsigned char c) {
+    return c == '-' ? '_' : static_cast<char>(std::toupper(c));
+  });
+  const auto checked = [name, apply](const std::string& text) {
+    try {
+      apply(text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError("--" + name, error.what());
+    }
+  };
+  app.add_option_function<std::string>("--" + name, checked, help)
+      ->type_name(value_name)
+      ->envname(variable);
+}
+
+}  // namespace
+
+std::variant<Flags, int> parse_flags(int argc, const char* const* argv) {
+  Flags flags;
+  using Text = const std::string&;
+  CLI::App app("Holds named arrays on GPUs and computes on them for gRPC clients.",
+               "tensorhold-server");
+  app.set_version_flag("--version", std::string(release_version()));
+
+  add_flag(app, "listen", "HOST:PORT", "Where to serve gRPC (default 127.0.0.1:50051)",
+           [&](Text text) { flags.server.listen = text; });
+  add_flag(app, "metrics-listen", "HOST:PORT",
+           "Where to serve Prometheus metrics (default nowhere)",
+           [&](Text text) { flags.server.metrics_listen = text; });
+  add_flag(app, "devices", "auto|cpu|cuda:0,...",
+           "The GPUs to use beside the host (default auto: all that are found)",
+           [&](Text text) { parse_devices(text, flags); });
+  add_flag(app, "logical-devices", "N",
+           "Split each GPU into N devices, cuda:0.0, cuda:0.1, ... (default 1)",
+           [&](Text text) { flags.gpus.logical_devices = parse_integer(text, 1, 16); });
+  add_flag(app, "peer-access", "auto|off|A-B,...",
+           "The pairs of GPUs that may use each other's memory (default auto: all that can)",
+           [&](Text text) { flags.machine.peer_links = parse_peer_access(text); });
+  add_flag(app, "host-memory-limit", "SIZE",
+           "The most that arrays take on the host (default 80% of its memory)",
+           [&](Text text) { flags.host.memory_limit = parse_bytes(text); });
+  add_flag(app, "device-memory-limit", "SIZE",
+           "The most that arrays take on each GPU device (default 90% of what is free)",
+           [&](Text text) { flags.gpus.memory_limit = parse_bytes(text); });
+  add_flag(app, "host-threads", "N", "Threads that compute on the host (default one for each core)",
+           [&](Text text) { flags.host.threads = parse_integer(text, 1, 1024); });
+  add_flag(app, "grace-period", "SECONDS",
+           "How long a stop waits for calls in progress (default 10)", [&](Text text) {
+             flags.server.grace_period = std::chrono::seconds(parse_integer(text, 0, 86400));
+           });
+  add_flag(app, "log-level", "LEVEL", "debug, info, warning, error or off (default info)",
+           [&](Text text) { flags.log_level = parse_log_level(text); });
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+  return flags;
+}
+
+}  // namespace tensorhold

@@ -1,0 +1,92 @@
+#include <pthread.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <exception>
+#include <variant>
+
+#include "engine/core/byte_size.h"
+#include "engine/core/error.h"
+#include "engine/runtime/engine.h"
+#include "server/flags.h"
+#include "server/server.h"
+
+namespace tensorhold {
+namespace {
+
+/// Blocks the signals that stop the server, here and in every thread started from now on, so that
+/// they reach sigwait alone.
+sigset_t block_stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+Gpus open_gpus(const Flags& flags) {
+  if (flags.gpu_use == GpuUse::kNever) return {};
+  try {
+    return cuda::open_gpus(flags.gpus);
+  } catch (const Error& error) {
+    if (flags.gpu_use == GpuUse::kRequired) throw;
+    spdlog::info("using the host alone: {}", error.what());
+    return {};
+  }
+}
+
+void log_hardware(const ServerInfo& info) {
+  for (const DeviceInfo& device : info.devices) {
+    spdlog::info("device {}: {}; up to {}", device.name, device.description,
+                 format_bytes(device.memory_limit_bytes));
+  }
+  for (const auto& [device, peer, state] : info.links) {
+    if (state == LinkState::kFaulty) {
+      spdlog::warn("link {} -> {} lost data in its check, so that pair goes through the host",
+                   device, peer);
+    } else {
+      spdlog::info("link {} -> {}: {}", device, peer, to_string(state));
+    }
+  }
+}
+
+void serve(const Flags& flags) {
+  const sigset_t stop_signals = block_stop_signals();
+  spdlog::info("tensorhold {}", release_version());
+  Engine engine(cpu::open_host(flags.host), open_gpus(flags), flags.machine);
+  log_hardware(engine.describe());
+
+  const Server server(engine, flags.server);
+  if (!server.metrics_address().empty()) {
+    spdlog::info("metrics at http://{}/metrics", server.metrics_address());
+  }
+  spdlog::info("listening on {}", server.address());
+
+  int signal = 0;
+  sigwait(&stop_signals, &signal);
+  spdlog::info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
+}
+
+}  // namespace
+}  // namespace tensorhold
+
+int main(int argc, char** argv) try {
+  spdlog::set_default_logger(spdlog::stderr_color_mt("server"));
+  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
+  // A reader of the log that goes away must not take the arrays with it.
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+
+  const auto parsed = tensorhold::parse_flags(argc, argv);
+  if (const int* status = std::get_if<int>(&parsed)) return *status;
+  const auto& flags = std::get<tensorhold::Flags>(parsed);
+  spdlog::set_level(flags.log_level);
+  tensorhold::serve(flags);
+  spdlog::info("stopped");
+  return EXIT_SUCCESS;
+} catch (const std::exception& error) {
+  spdlog::critical("{}", error.what());
+  return EXIT_FAILURE;
+}

@@ -1,0 +1,132 @@
+#include "server/service.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/core/fail.h"
+#include "engine/ops/op_table.h"
+#include "proto/wire.h"
+#include "server/call.h"
+#include "server/transfer_calls.h"
+#include "tensorhold/v1/tensorhold.grpc.pb.h"
+
+namespace tensorhold {
+namespace {
+
+using Context = grpc::CallbackServerContext;
+using UnaryCall = Call<grpc::ServerUnaryReactor>;
+
+void list_page(const Engine& engine, const v1::ListRequest& request, v1::ListResponse& response) {
+  if (request.page_size() < 0)
+    reject("page_size is {}, but must not be negative", request.page_size());
+  const auto wanted = static_cast<std::size_t>(request.page_size());
+  const std::size_t size =
+      wanted == 0 ? wire::kArraysPerMessage : std::min(wanted, wire::kArraysPerMessage);
+  // The token is the last name of the page before. One more array shows whether a page follows.
+  std::vector<ArrayInfo> page = engine.list(request.prefix(), request.page_token(), size + 1);
+  if (page.size() > size) {
+    page.pop_back();
+    response.set_next_page_token(page.back().name);
+  }
+  wire::encode_all(page, response.mutable_arrays());
+}
+
+class Service final : public v1::TensorholdService::CallbackService {
+ public:
+  explicit Service(Backend& backend) : backend_(backend) {}
+
+  grpc::ServerReadReactor<v1::UploadRequest>* Upload(Context* context,
+                                                     v1::UploadResponse* response) override {
+    return start_upload(backend_, *context, *response);
+  }
+
+  grpc::ServerWriteReactor<v1::DownloadResponse>* Download(
+      Context* /*context*/, const v1::DownloadRequest* request) override {
+    return start_download(backend_, *request);
+  }
+
+  grpc::ServerUnaryReactor* Execute(Context* /*context*/, const v1::ExecuteRequest* request,
+                                    v1::ExecuteResponse* response) override {
+    return start(Method::kExecute, [&](UnaryCall& call) {
+      call.after(backend_.engine.execute(wire::decode(*request), call.cancellation()),
+                 [&call, request, response](const Response& result) {
+                   auto report = result.reports.begin();
+                   for (const v1::Op& op : request->ops()) {
+                     call.backend().metrics.record_op(op.name(), *report++);
+                   }
+                   *response = wire::encode(result);
+                   call.finish();
+                 });
+    });
+  }
+
+  grpc::ServerUnaryReactor* Delete(Context* /*context*/, const v1::DeleteRequest* request,
+                                   v1::DeleteResponse* response) override {
+    return start(Method::kDelete, [&](UnaryCall& call) {
+      std::vector<std::string> names(request->names().begin(), request->names().end());
+      call.after(
+          backend_.engine.remove(std::move(names), request->missing_ok(), call.cancellation()),
+          [&call, response](std::size_t count) {
+            response->set_deleted_count(count);
+            call.finish();
+          });
+    });
+  }
+
+  grpc::ServerUnaryReactor* Stat(Context* /*context*/, const v1::StatRequest* request,
+                                 v1::StatResponse* response) override {
+    return answer(Method::kStat, [&] {
+      *response->mutable_array() = wire::encode(backend_.engine.stat(request->name()));
+    });
+  }
+
+  grpc::ServerUnaryReactor* List(Context* /*context*/, const v1::ListRequest* request,
+                                 v1::ListResponse* response) override {
+    return answer(Method::kList, [&] { list_page(backend_.engine, *request, *response); });
+  }
+
+  grpc::ServerUnaryReactor* GetServerInfo(Context* /*context*/,
+                                          const v1::GetServerInfoRequest* /*request*/,
+                                          v1::GetServerInfoResponse* response) override {
+    return answer(Method::kGetServerInfo,
+                  [&] { *response = wire::encode(backend_.engine.describe()); });
+  }
+
+  grpc::ServerUnaryReactor* ListOps(Context* /*context*/, const v1::ListOpsRequest* /*request*/,
+                                    v1::ListOpsResponse* response) override {
+    return answer(Method::kListOps, [&] {
+      for (const OpDefinition& op : op_table()) *response->add_ops() = wire::encode(op.info);
+    });
+  }
+
+ private:
+  /// Starts a call with `first_step`, which sees to it that the call finishes.
+  template <class Step>
+  grpc::ServerUnaryReactor* start(Method method, const Step& first_step) {
+    auto* call = new UnaryCall(backend_, method);
+    call->attempt([&] { first_step(*call); });
+    return call;
+  }
+
+  /// For calls that wait for nothing.
+  template <class Fill>
+  grpc::ServerUnaryReactor* answer(Method method, const Fill& fill_response) {
+    return start(method, [&](UnaryCall& call) {
+      fill_response();
+      call.finish();
+    });
+  }
+
+  Backend& backend_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> make_service(Backend& backend) {
+  return std::make_unique<Service>(backend);
+}
+
+const char* service_name() { return v1::TensorholdService::service_full_name(); }
+
+}  // namespace tensorhold

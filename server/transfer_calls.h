@@ -1,0 +1,19 @@
+// The two streaming calls. Each holds one message at a time, so a slow client slows only itself.
+#pragma once
+
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/server_callback.h>
+
+#include "server/call.h"
+#include "tensorhold/v1/tensorhold.pb.h"
+
+namespace tensorhold {
+
+grpc::ServerReadReactor<v1::UploadRequest>* start_upload(Backend& backend,
+                                                         grpc::CallbackServerContext& context,
+                                                         v1::UploadResponse& response);
+
+grpc::ServerWriteReactor<v1::DownloadResponse>* start_download(Backend& backend,
+                                                               const v1::DownloadRequest& request);
+
+}  // namespace tensorhold
