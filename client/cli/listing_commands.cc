@@ -1,0 +1,69 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "client/cli/commands.h"
+#include "engine/core/byte_size.h"
+
+namespace tensorhold::cli {
+namespace {
+
+using Row = std::vector<std::string>;
+
+/// In UTF-8, every character has one byte that is not of the form 10xxxxxx.
+std::size_t width_of(const std::string& cell) {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(cell, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; }));
+}
+
+void print_table(const std::vector<Row>& rows) {
+  std::vector<std::size_t> widths(rows.front().size());
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+  }
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
+      fmt::print("{}{:{}}", row[i], "", widths[i] - width_of(row[i]) + 2);
+    }
+    fmt::print("{}\n", row.back());
+  }
+}
+
+}  // namespace
+
+void print_arrays(const std::vector<ArrayInfo>& arrays) {
+  std::vector<Row> rows = {{"NAME", "DTYPE", "SHAPE", "SIZE", "DEVICE", "VERSION"}};
+  for (const auto& [name, type, version, device] : arrays) {
+    rows.push_back({name, std::string(to_string(type.dtype())), to_string(type.shape()),
+                    format_bytes(type.size_bytes()), device, std::to_string(version)});
+  }
+  print_table(rows);
+}
+
+void print_server(const ServerInfo& info) {
+  fmt::print("tensorhold {}, holding {} array{}\n\n", info.version, info.array_count,
+             info.array_count == 1 ? "" : "s");
+  std::vector<Row> devices = {{"DEVICE", "USED", "LIMIT", "HARDWARE"}};
+  for (const auto& [name, description, used, limit] : info.devices) {
+    devices.push_back({name, format_bytes(used), format_bytes(limit), description});
+  }
+  print_table(devices);
+
+  if (info.links.empty()) return;
+  std::vector<Row> links = {{"DEVICE", "PEER", "LINK"}};
+  for (const auto& [device, peer, state] : info.links) {
+    links.push_back({device, peer, std::string(to_string(state))});
+  }
+  fmt::print("\n");
+  print_table(links);
+}
+
+void print_ops(const std::vector<OpInfo>& ops) {
+  std::vector<Row> rows = {{"OP", "SUMMARY"}};
+  for (const OpInfo& op : ops) rows.push_back({op.name, op.summary});
+  print_table(rows);
+}
+
+}  // namespace tensorhold::cli

@@ -1,0 +1,24 @@
+// The header of NumPy's .npy files.
+#pragma once
+
+#include <istream>
+#include <string>
+
+#include "engine/core/array_type.h"
+
+namespace tensorhold::cli {
+
+struct NpyHeader {
+  ArrayType type;
+  bool is_big_endian = false;
+  bool is_column_major = false;
+};
+
+/// Reads versions 1 to 3, and leaves `file` at the data. NumPy has no bfloat16; ml_dtypes saves one
+/// as two raw bytes ('V2'), and so that is read, and written, as bfloat16.
+NpyHeader read_npy_header(std::istream& file);
+
+/// What precedes row-major, little-endian data.
+std::string format_npy_header(const ArrayType& type);
+
+}  // namespace tensorhold::cli

@@ -1,0 +1,49 @@
+"""Client for Tensorhold, a server that holds named arrays on GPUs and computes on them.
+
+>>> with tensorhold.connect("127.0.0.1:50051") as hold:
+...     hold.put("a", np.ones(3))
+...     hold.put("b", np.zeros(3))
+...     hold.run("average", ["a", "b"], ["mean"], weights=[3, 1])
+...     hold.get("mean")
+"""
+
+from tensorhold._client import Client, connect
+from tensorhold._errors import (
+    AbortedError,
+    Error,
+    InvalidArgumentError,
+    NotFoundError,
+    ResourceExhaustedError,
+    UnavailableError,
+)
+from tensorhold._replies import (
+    ArrayInfo,
+    AttributeInfo,
+    DeviceInfo,
+    LinkInfo,
+    OpInfo,
+    OpReport,
+    Response,
+    ServerInfo,
+)
+from tensorhold._requests import Op
+
+__all__ = [
+    "AbortedError",
+    "ArrayInfo",
+    "AttributeInfo",
+    "Client",
+    "DeviceInfo",
+    "Error",
+    "InvalidArgumentError",
+    "LinkInfo",
+    "NotFoundError",
+    "Op",
+    "OpInfo",
+    "OpReport",
+    "ResourceExhaustedError",
+    "Response",
+    "ServerInfo",
+    "UnavailableError",
+    "connect",
+]

@@ -1,0 +1,49 @@
+"""The exceptions that the client raises."""
+
+import grpc
+
+
+class Error(Exception):
+    """A call failed. Subclasses stand for the codes that callers commonly handle."""
+
+    code: grpc.StatusCode = grpc.StatusCode.UNKNOWN
+
+
+class InvalidArgumentError(Error, ValueError):
+    """A name, dtype, shape, op, attribute or device is wrong."""
+
+    code = grpc.StatusCode.INVALID_ARGUMENT
+
+
+class NotFoundError(Error, LookupError):
+    """No array or group has that name."""
+
+    code = grpc.StatusCode.NOT_FOUND
+
+
+class AbortedError(Error):
+    """A precondition did not hold."""
+
+    code = grpc.StatusCode.ABORTED
+
+
+class ResourceExhaustedError(Error):
+    """Memory, or one of the server's limits, ran out."""
+
+    code = grpc.StatusCode.RESOURCE_EXHAUSTED
+
+
+class UnavailableError(Error):
+    """The server cannot be reached, or a device failed. A write may or may not have happened."""
+
+    code = grpc.StatusCode.UNAVAILABLE
+
+
+_CLASS_OF_CODE = {subclass.code: subclass for subclass in Error.__subclasses__()}
+
+
+def make_error(code: grpc.StatusCode, message: str) -> Error:
+    """Returns an error of the class that fits `code`."""
+    error = _CLASS_OF_CODE.get(code, Error)(message)
+    error.code = code
+    return error

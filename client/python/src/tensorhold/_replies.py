@@ -1,0 +1,144 @@
+"""What the server's replies become. The wire contract documents each field."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tensorhold._arrays import Array, dtype_of
+from tensorhold.v1 import tensorhold_pb2 as pb
+
+
+@dataclass(frozen=True)
+class ArrayInfo:
+    """A stored array."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    size_bytes: int
+    version: int
+    device: str
+
+
+@dataclass(frozen=True)
+class OpReport:
+    """Where an op ran. `route` is "host", "local", "peer", "staged", "mixed" or "none"."""
+
+    devices: tuple[str, ...]
+    route: str
+    peer_bytes: int
+    staged_bytes: int
+
+
+@dataclass(frozen=True)
+class Response:
+    """The result of `Client.execute`."""
+
+    version: int
+    reports: tuple[OpReport, ...]
+    fetched: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    """The host, a GPU, or a logical device on a GPU."""
+
+    name: str
+    description: str
+    memory_used_bytes: int
+    memory_limit_bytes: int
+
+
+@dataclass(frozen=True)
+class LinkInfo:
+    """A link between GPUs. `state` is "working", "absent", "disabled" or "faulty"."""
+
+    device: str
+    peer: str
+    state: str
+
+
+@dataclass(frozen=True)
+class ServerInfo:
+    """A server's release, devices and links."""
+
+    version: str
+    devices: tuple[DeviceInfo, ...]
+    links: tuple[LinkInfo, ...]
+    array_count: int
+
+
+@dataclass(frozen=True)
+class AttributeInfo:
+    """An attribute that an op accepts."""
+
+    name: str
+    type: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class OpInfo:
+    """An op. `inputs` and `outputs` give the least and the most, with None for any number."""
+
+    name: str
+    summary: str
+    inputs: tuple[int, int | None]
+    outputs: tuple[int, int | None]
+    attributes: tuple[AttributeInfo, ...]
+
+
+def _word(enum: str, number: int) -> str:
+    """Turns ROUTE_PEER into "peer". A newer server may send a value that this client lacks."""
+    value = pb.DESCRIPTOR.enum_types_by_name[enum].values_by_number.get(number)
+    if value is None:
+        return "unknown"
+    return "none" if number == 0 else str(value.name).rpartition("_")[2].lower()
+
+
+def decode_array_info(info: pb.ArrayInfo) -> ArrayInfo:
+    """Decodes the description of an array."""
+    return ArrayInfo(
+        info.name,
+        dtype_of(info.dtype),
+        tuple(info.shape),
+        info.size_bytes,
+        info.version,
+        info.device,
+    )
+
+
+def decode_response(response: pb.ExecuteResponse) -> Response:
+    """Decodes the reply to Execute."""
+    reports = tuple(
+        OpReport(tuple(r.devices), _word("Route", r.route), r.peer_bytes, r.staged_bytes)
+        for r in response.reports
+    )
+    fetched = {
+        f.info.name: np.frombuffer(bytearray(f.data), dtype_of(f.info.dtype)).reshape(f.info.shape)
+        for f in response.fetched
+    }
+    return Response(response.version, reports, fetched)
+
+
+def decode_server_info(info: pb.GetServerInfoResponse) -> ServerInfo:
+    """Decodes the reply to GetServerInfo."""
+    devices = tuple(
+        DeviceInfo(d.name, d.description, d.memory_used_bytes, d.memory_limit_bytes)
+        for d in info.devices
+    )
+    links = tuple(LinkInfo(k.device, k.peer, _word("LinkState", k.state)) for k in info.links)
+    return ServerInfo(info.version, devices, links, info.array_count)
+
+
+def decode_op_info(op: pb.OpInfo) -> OpInfo:
+    """Decodes one entry of the reply to ListOps."""
+
+    def bounds(arity: pb.Arity) -> tuple[int, int | None]:
+        return arity.min, None if arity.max < 0 else arity.max
+
+    attributes = tuple(
+        AttributeInfo(a.name, _word("AttributeType", a.type), a.summary) for a in op.attributes
+    )
+    return OpInfo(op.name, op.summary, bounds(op.inputs), bounds(op.outputs), attributes)

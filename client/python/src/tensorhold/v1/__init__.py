@@ -1,0 +1,1 @@
+"""Messages generated from the wire contract by scripts/generate."""

@@ -1,0 +1,390 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Dtype(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    DTYPE_UNSPECIFIED: _ClassVar[Dtype]
+    DTYPE_BOOL: _ClassVar[Dtype]
+    DTYPE_INT8: _ClassVar[Dtype]
+    DTYPE_INT16: _ClassVar[Dtype]
+    DTYPE_INT32: _ClassVar[Dtype]
+    DTYPE_INT64: _ClassVar[Dtype]
+    DTYPE_UINT8: _ClassVar[Dtype]
+    DTYPE_UINT16: _ClassVar[Dtype]
+    DTYPE_UINT32: _ClassVar[Dtype]
+    DTYPE_UINT64: _ClassVar[Dtype]
+    DTYPE_FLOAT16: _ClassVar[Dtype]
+    DTYPE_BFLOAT16: _ClassVar[Dtype]
+    DTYPE_FLOAT32: _ClassVar[Dtype]
+    DTYPE_FLOAT64: _ClassVar[Dtype]
+
+class Route(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ROUTE_UNSPECIFIED: _ClassVar[Route]
+    ROUTE_HOST: _ClassVar[Route]
+    ROUTE_LOCAL: _ClassVar[Route]
+    ROUTE_PEER: _ClassVar[Route]
+    ROUTE_STAGED: _ClassVar[Route]
+    ROUTE_MIXED: _ClassVar[Route]
+
+class LinkState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    LINK_STATE_UNSPECIFIED: _ClassVar[LinkState]
+    LINK_STATE_WORKING: _ClassVar[LinkState]
+    LINK_STATE_ABSENT: _ClassVar[LinkState]
+    LINK_STATE_DISABLED: _ClassVar[LinkState]
+    LINK_STATE_FAULTY: _ClassVar[LinkState]
+
+class AttributeType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ATTRIBUTE_TYPE_UNSPECIFIED: _ClassVar[AttributeType]
+    ATTRIBUTE_TYPE_FLAG: _ClassVar[AttributeType]
+    ATTRIBUTE_TYPE_INTEGER: _ClassVar[AttributeType]
+    ATTRIBUTE_TYPE_REAL: _ClassVar[AttributeType]
+    ATTRIBUTE_TYPE_TEXT: _ClassVar[AttributeType]
+    ATTRIBUTE_TYPE_INTEGERS: _ClassVar[AttributeType]
+    ATTRIBUTE_TYPE_REALS: _ClassVar[AttributeType]
+DTYPE_UNSPECIFIED: Dtype
+DTYPE_BOOL: Dtype
+DTYPE_INT8: Dtype
+DTYPE_INT16: Dtype
+DTYPE_INT32: Dtype
+DTYPE_INT64: Dtype
+DTYPE_UINT8: Dtype
+DTYPE_UINT16: Dtype
+DTYPE_UINT32: Dtype
+DTYPE_UINT64: Dtype
+DTYPE_FLOAT16: Dtype
+DTYPE_BFLOAT16: Dtype
+DTYPE_FLOAT32: Dtype
+DTYPE_FLOAT64: Dtype
+ROUTE_UNSPECIFIED: Route
+ROUTE_HOST: Route
+ROUTE_LOCAL: Route
+ROUTE_PEER: Route
+ROUTE_STAGED: Route
+ROUTE_MIXED: Route
+LINK_STATE_UNSPECIFIED: LinkState
+LINK_STATE_WORKING: LinkState
+LINK_STATE_ABSENT: LinkState
+LINK_STATE_DISABLED: LinkState
+LINK_STATE_FAULTY: LinkState
+ATTRIBUTE_TYPE_UNSPECIFIED: AttributeType
+ATTRIBUTE_TYPE_FLAG: AttributeType
+ATTRIBUTE_TYPE_INTEGER: AttributeType
+ATTRIBUTE_TYPE_REAL: AttributeType
+ATTRIBUTE_TYPE_TEXT: AttributeType
+ATTRIBUTE_TYPE_INTEGERS: AttributeType
+ATTRIBUTE_TYPE_REALS: AttributeType
+
+class ArraySpec(_message.Message):
+    __slots__ = ("name", "dtype", "shape")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    dtype: Dtype
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class ArrayInfo(_message.Message):
+    __slots__ = ("name", "dtype", "shape", "size_bytes", "version", "device")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    dtype: Dtype
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    size_bytes: int
+    version: int
+    device: str
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., size_bytes: _Optional[int] = ..., version: _Optional[int] = ..., device: _Optional[str] = ...) -> None: ...
+
+class Precondition(_message.Message):
+    __slots__ = ("name", "version")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    version: int
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class UploadRequest(_message.Message):
+    __slots__ = ("options", "arrays", "data")
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    ARRAYS_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    options: UploadOptions
+    arrays: _containers.RepeatedCompositeFieldContainer[ArraySpec]
+    data: bytes
+    def __init__(self, options: _Optional[_Union[UploadOptions, _Mapping]] = ..., arrays: _Optional[_Iterable[_Union[ArraySpec, _Mapping]]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class UploadOptions(_message.Message):
+    __slots__ = ("device", "replace_group", "preconditions")
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_GROUP_FIELD_NUMBER: _ClassVar[int]
+    PRECONDITIONS_FIELD_NUMBER: _ClassVar[int]
+    device: str
+    replace_group: str
+    preconditions: _containers.RepeatedCompositeFieldContainer[Precondition]
+    def __init__(self, device: _Optional[str] = ..., replace_group: _Optional[str] = ..., preconditions: _Optional[_Iterable[_Union[Precondition, _Mapping]]] = ...) -> None: ...
+
+class UploadResponse(_message.Message):
+    __slots__ = ("version",)
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    def __init__(self, version: _Optional[int] = ...) -> None: ...
+
+class DownloadRequest(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class DownloadResponse(_message.Message):
+    __slots__ = ("arrays", "data")
+    ARRAYS_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    arrays: _containers.RepeatedCompositeFieldContainer[ArrayInfo]
+    data: bytes
+    def __init__(self, arrays: _Optional[_Iterable[_Union[ArrayInfo, _Mapping]]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class InlineArray(_message.Message):
+    __slots__ = ("dtype", "shape", "data")
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    dtype: Dtype
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    data: bytes
+    def __init__(self, dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class Operand(_message.Message):
+    __slots__ = ("name", "array")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ARRAY_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    array: InlineArray
+    def __init__(self, name: _Optional[str] = ..., array: _Optional[_Union[InlineArray, _Mapping]] = ...) -> None: ...
+
+class IntegerList(_message.Message):
+    __slots__ = ("values",)
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, values: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class RealList(_message.Message):
+    __slots__ = ("values",)
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, values: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Attribute(_message.Message):
+    __slots__ = ("flag", "integer", "real", "text", "integers", "reals")
+    FLAG_FIELD_NUMBER: _ClassVar[int]
+    INTEGER_FIELD_NUMBER: _ClassVar[int]
+    REAL_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    INTEGERS_FIELD_NUMBER: _ClassVar[int]
+    REALS_FIELD_NUMBER: _ClassVar[int]
+    flag: bool
+    integer: int
+    real: float
+    text: str
+    integers: IntegerList
+    reals: RealList
+    def __init__(self, flag: bool = ..., integer: _Optional[int] = ..., real: _Optional[float] = ..., text: _Optional[str] = ..., integers: _Optional[_Union[IntegerList, _Mapping]] = ..., reals: _Optional[_Union[RealList, _Mapping]] = ...) -> None: ...
+
+class Op(_message.Message):
+    __slots__ = ("name", "inputs", "outputs", "attributes", "device")
+    class AttributesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Attribute
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Attribute, _Mapping]] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    inputs: _containers.RepeatedCompositeFieldContainer[Operand]
+    outputs: _containers.RepeatedCompositeFieldContainer[Operand]
+    attributes: _containers.MessageMap[str, Attribute]
+    device: str
+    def __init__(self, name: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Operand, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Operand, _Mapping]]] = ..., attributes: _Optional[_Mapping[str, Attribute]] = ..., device: _Optional[str] = ...) -> None: ...
+
+class ExecuteRequest(_message.Message):
+    __slots__ = ("ops", "temporaries", "preconditions", "fetch")
+    OPS_FIELD_NUMBER: _ClassVar[int]
+    TEMPORARIES_FIELD_NUMBER: _ClassVar[int]
+    PRECONDITIONS_FIELD_NUMBER: _ClassVar[int]
+    FETCH_FIELD_NUMBER: _ClassVar[int]
+    ops: _containers.RepeatedCompositeFieldContainer[Op]
+    temporaries: _containers.RepeatedScalarFieldContainer[str]
+    preconditions: _containers.RepeatedCompositeFieldContainer[Precondition]
+    fetch: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., temporaries: _Optional[_Iterable[str]] = ..., preconditions: _Optional[_Iterable[_Union[Precondition, _Mapping]]] = ..., fetch: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class OpReport(_message.Message):
+    __slots__ = ("devices", "route", "peer_bytes", "staged_bytes")
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    ROUTE_FIELD_NUMBER: _ClassVar[int]
+    PEER_BYTES_FIELD_NUMBER: _ClassVar[int]
+    STAGED_BYTES_FIELD_NUMBER: _ClassVar[int]
+    devices: _containers.RepeatedScalarFieldContainer[str]
+    route: Route
+    peer_bytes: int
+    staged_bytes: int
+    def __init__(self, devices: _Optional[_Iterable[str]] = ..., route: _Optional[_Union[Route, str]] = ..., peer_bytes: _Optional[int] = ..., staged_bytes: _Optional[int] = ...) -> None: ...
+
+class FetchedArray(_message.Message):
+    __slots__ = ("info", "data")
+    INFO_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    info: ArrayInfo
+    data: bytes
+    def __init__(self, info: _Optional[_Union[ArrayInfo, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class ExecuteResponse(_message.Message):
+    __slots__ = ("version", "reports", "fetched")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    REPORTS_FIELD_NUMBER: _ClassVar[int]
+    FETCHED_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    reports: _containers.RepeatedCompositeFieldContainer[OpReport]
+    fetched: _containers.RepeatedCompositeFieldContainer[FetchedArray]
+    def __init__(self, version: _Optional[int] = ..., reports: _Optional[_Iterable[_Union[OpReport, _Mapping]]] = ..., fetched: _Optional[_Iterable[_Union[FetchedArray, _Mapping]]] = ...) -> None: ...
+
+class StatRequest(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class StatResponse(_message.Message):
+    __slots__ = ("array",)
+    ARRAY_FIELD_NUMBER: _ClassVar[int]
+    array: ArrayInfo
+    def __init__(self, array: _Optional[_Union[ArrayInfo, _Mapping]] = ...) -> None: ...
+
+class ListRequest(_message.Message):
+    __slots__ = ("prefix", "page_size", "page_token")
+    PREFIX_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    prefix: str
+    page_size: int
+    page_token: str
+    def __init__(self, prefix: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListResponse(_message.Message):
+    __slots__ = ("arrays", "next_page_token")
+    ARRAYS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    arrays: _containers.RepeatedCompositeFieldContainer[ArrayInfo]
+    next_page_token: str
+    def __init__(self, arrays: _Optional[_Iterable[_Union[ArrayInfo, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class DeleteRequest(_message.Message):
+    __slots__ = ("names", "missing_ok")
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    MISSING_OK_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    missing_ok: bool
+    def __init__(self, names: _Optional[_Iterable[str]] = ..., missing_ok: bool = ...) -> None: ...
+
+class DeleteResponse(_message.Message):
+    __slots__ = ("deleted_count",)
+    DELETED_COUNT_FIELD_NUMBER: _ClassVar[int]
+    deleted_count: int
+    def __init__(self, deleted_count: _Optional[int] = ...) -> None: ...
+
+class GetServerInfoRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class DeviceInfo(_message.Message):
+    __slots__ = ("name", "description", "memory_used_bytes", "memory_limit_bytes")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_USED_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_LIMIT_BYTES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    description: str
+    memory_used_bytes: int
+    memory_limit_bytes: int
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., memory_used_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ...) -> None: ...
+
+class LinkInfo(_message.Message):
+    __slots__ = ("device", "peer", "state")
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    PEER_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    device: str
+    peer: str
+    state: LinkState
+    def __init__(self, device: _Optional[str] = ..., peer: _Optional[str] = ..., state: _Optional[_Union[LinkState, str]] = ...) -> None: ...
+
+class GetServerInfoResponse(_message.Message):
+    __slots__ = ("version", "devices", "links", "array_count")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    LINKS_FIELD_NUMBER: _ClassVar[int]
+    ARRAY_COUNT_FIELD_NUMBER: _ClassVar[int]
+    version: str
+    devices: _containers.RepeatedCompositeFieldContainer[DeviceInfo]
+    links: _containers.RepeatedCompositeFieldContainer[LinkInfo]
+    array_count: int
+    def __init__(self, version: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[DeviceInfo, _Mapping]]] = ..., links: _Optional[_Iterable[_Union[LinkInfo, _Mapping]]] = ..., array_count: _Optional[int] = ...) -> None: ...
+
+class ListOpsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class AttributeInfo(_message.Message):
+    __slots__ = ("name", "type", "summary")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    type: AttributeType
+    summary: str
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[_Union[AttributeType, str]] = ..., summary: _Optional[str] = ...) -> None: ...
+
+class Arity(_message.Message):
+    __slots__ = ("min", "max")
+    MIN_FIELD_NUMBER: _ClassVar[int]
+    MAX_FIELD_NUMBER: _ClassVar[int]
+    min: int
+    max: int
+    def __init__(self, min: _Optional[int] = ..., max: _Optional[int] = ...) -> None: ...
+
+class OpInfo(_message.Message):
+    __slots__ = ("name", "summary", "inputs", "outputs", "attributes")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    summary: str
+    inputs: Arity
+    outputs: Arity
+    attributes: _containers.RepeatedCompositeFieldContainer[AttributeInfo]
+    def __init__(self, name: _Optional[str] = ..., summary: _Optional[str] = ..., inputs: _Optional[_Union[Arity, _Mapping]] = ..., outputs: _Optional[_Union[Arity, _Mapping]] = ..., attributes: _Optional[_Iterable[_Union[AttributeInfo, _Mapping]]] = ...) -> None: ...
+
+class ListOpsResponse(_message.Message):
+    __slots__ = ("ops",)
+    OPS_FIELD_NUMBER: _ClassVar[int]
+    ops: _containers.RepeatedCompositeFieldContainer[OpInfo]
+    def __init__(self, ops: _Optional[_Iterable[_Union[OpInfo, _Mapping]]] = ...) -> None: ...
