@@ -1,0 +1,100 @@
+# shellcheck shell=bash
+# Installing and building, for the scripts one folder up. Sourcing this moves to the repository root.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
+
+BUILD_PACKAGES=(
+  ca-certificates ccache cmake g++ ninja-build pkg-config python3 python3-venv
+  libcli11-dev libfmt-dev libspdlog-dev
+  libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
+  prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev libssl-dev zlib1g-dev
+)
+# shellcheck disable=SC2034 # Used by scripts/test and others.
+TEST_PACKAGES=(libbenchmark-dev libgmock-dev libgtest-dev)
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf '%s\n' "$@" >&2
+  exit 1
+}
+
+list_requirements() {
+  cat >&2 <<'END'
+Packages are installed by these scripts on Debian 12, Ubuntu 24.04 and later. Elsewhere, install:
+  g++ 12 or later, with OpenMP; CMake 3.25; Ninja; Python 3.10 with venv
+  gRPC 1.51 for C++, with its protoc plugin; Protocol Buffers, with protoc
+  prometheus-cpp; spdlog; fmt; CLI11
+  for the tests: GoogleTest with GoogleMock; Google Benchmark
+  for a GPU: the CUDA toolkit, 12 or later
+Then run the script again with TENSORHOLD_SKIP_APT=1.
+END
+  exit 1
+}
+
+# Installs those of the given Debian packages that are missing.
+install_packages() {
+  [[ -z ${TENSORHOLD_SKIP_APT:-} ]] || return 0
+  command -v apt-get >/dev/null || list_requirements
+
+  local package missing=() as_root=(env DEBIAN_FRONTEND=noninteractive)
+  for package; do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "There is no sudo. As root, run: apt-get install ${missing[*]}"
+    as_root=(sudo "${as_root[@]}")
+  fi
+  say "installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq || say "some package lists could not be updated"
+  "${as_root[@]}" apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null ||
+    list_requirements
+}
+
+# Installs the client and scripts/requirements/NAME.txt into .venv, unless they are there already.
+install_python() {
+  local list=scripts/requirements/$1.txt stamp=.venv/installed-$1 wanted
+  wanted=$(cat scripts/requirements/*.txt client/python/pyproject.toml <(pwd) | sha256sum)
+  [[ -f $stamp && $(<"$stamp") == "$wanted" ]] && return
+  say "installing Python packages into .venv"
+  [[ -x .venv/bin/pip ]] || python3 -m venv .venv
+  .venv/bin/python -m pip install -q --disable-pip-version-check --no-compile \
+    -e client/python -r "$list"
+  echo "$wanted" >"$stamp"
+}
+
+# Prints the CMake arguments for this machine's GPUs, if it has any: their own architectures, and
+# NVIDIA's compiler from PyPI if the CUDA toolkit is not installed.
+gpu_arguments() {
+  local capabilities
+  capabilities=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null) || return 0
+  # The kernels need Turing or later.
+  capabilities=$(tr -d . <<<"$capabilities" | awk '/^[0-9]+$/ && $1 >= 75' | sort -u | paste -sd ';')
+  [[ -n $capabilities ]] || return 0
+  echo "-DCMAKE_CUDA_ARCHITECTURES=${CUDAARCHS:-$capabilities}"
+
+  if ! command -v "${CUDACXX:-nvcc}" /usr/local/cuda/bin/nvcc >/dev/null; then
+    install_python cuda >&2
+    local toolkit
+    toolkit=$(echo "$PWD"/.venv/lib/python3*/site-packages/nvidia/cu13)
+    ln -sfn lib "$toolkit/lib64" # Where nvcc looks for the runtime.
+    echo "-DCMAKE_CUDA_COMPILER=$toolkit/bin/nvcc"
+  fi
+}
+
+# Configures build/, with any further CMake arguments.
+configure() {
+  local for_gpus arguments=()
+  for_gpus=$(gpu_arguments)
+  [[ -z $for_gpus ]] || mapfile -t arguments <<<"$for_gpus"
+  cmake --preset release --log-level=WARNING "${arguments[@]}" "$@" >/dev/null
+}
+
+# Builds the given targets.
+build() {
+  say "building"
+  cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@"
+}
