@@ -32,12 +32,21 @@ void list_page(const Engine& engine, const v1::ListRequest& request, v1::ListRes
   wire::encode_all(page, response.mutable_arrays());
 }
 
-class Service final : public v1::TensorholdService::CallbackService {
+using Generated = v1::TensorholdService;
+
+/// Upload gets its messages as bytes, and the other methods get them parsed.
+using ServiceBase = Generated::WithRawCallbackMethod_Upload<
+    Generated::WithCallbackMethod_Download<Generated::WithCallbackMethod_Execute<
+        Generated::WithCallbackMethod_Stat<Generated::WithCallbackMethod_List<
+            Generated::WithCallbackMethod_Delete<Generated::WithCallbackMethod_GetServerInfo<
+                Generated::WithCallbackMethod_ListOps<Generated::Service>>>>>>>>;
+
+class Service final : public ServiceBase {
  public:
   explicit Service(Backend& backend) : backend_(backend) {}
 
-  grpc::ServerReadReactor<v1::UploadRequest>* Upload(Context* context,
-                                                     v1::UploadResponse* response) override {
+  grpc::ServerReadReactor<grpc::ByteBuffer>* Upload(Context* context,
+                                                    grpc::ByteBuffer* response) override {
     return start_upload(backend_, *context, *response);
   }
 

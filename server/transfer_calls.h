@@ -9,9 +9,9 @@
 
 namespace tensorhold {
 
-grpc::ServerReadReactor<v1::UploadRequest>* start_upload(Backend& backend,
-                                                         grpc::CallbackServerContext& context,
-                                                         v1::UploadResponse& response);
+grpc::ServerReadReactor<grpc::ByteBuffer>* start_upload(Backend& backend,
+                                                        grpc::CallbackServerContext& context,
+                                                        grpc::ByteBuffer& response);
 
 grpc::ServerWriteReactor<v1::DownloadResponse>* start_download(Backend& backend,
                                                                const v1::DownloadRequest& request);

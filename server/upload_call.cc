@@ -1,3 +1,5 @@
+#include <grpcpp/impl/codegen/proto_utils.h>
+
 #include <optional>
 #include <utility>
 #include <vector>
@@ -12,19 +14,34 @@ namespace {
 /// Declarations take memory that no device's limit counts.
 constexpr std::size_t kMaxArrays = 1'000'000;
 
-class UploadCall final : public Call<grpc::ServerReadReactor<v1::UploadRequest>> {
+using Codec = grpc::SerializationTraits<v1::UploadRequest>;
+
+/// gRPC ends the stream of messages alike when the client closes it, when the client cancels, and
+/// at a message that is too large or does not parse. Only the first may publish the arrays.
+class UploadCall final : public Call<grpc::ServerReadReactor<grpc::ByteBuffer>> {
  public:
-  UploadCall(Backend& backend, grpc::CallbackServerContext& context, v1::UploadResponse& response)
+  UploadCall(Backend& backend, grpc::CallbackServerContext& context, grpc::ByteBuffer& response)
       : Call(backend, Method::kUpload), context_(context), response_(response) {
-    StartRead(&message_);
+    StartRead(&received_);
   }
 
   void OnReadDone(bool ok) override {
-    offload([this, ok] { ok ? take_message() : publish(); });
+    if (ok) return offload([this] { take_message(); });
+    StartSendInitialMetadata();  // This fails on a call that gRPC has given up.
+  }
+
+  void OnSendInitialMetadataDone(bool ok) override {
+    if (!ok || context_.IsCancelled()) {
+      return finish(Error(ErrorCode::kCancelled, "the upload was cancelled"));
+    }
+    offload([this] { publish(); });
   }
 
  private:
   void take_message() {
+    if (!Codec::Deserialize(&received_, &message_).ok()) {
+      reject("a message of the upload is malformed, or has a name that is not UTF-8");
+    }
     if (message_.has_options()) {
       if (!is_first_message_) reject("options may come only in the first message of an upload");
       options_ = wire::decode(message_.options());
@@ -42,17 +59,16 @@ class UploadCall final : public Call<grpc::ServerReadReactor<v1::UploadRequest>>
       upload().write(wire::bytes_of(message_.data()));
       backend().metrics.record_upload(message_.data().size());
     }
-    StartRead(&message_);
+    StartRead(&received_);
   }
 
-  /// The stream also ends when the client cancels, and at a message that is malformed or too large.
-  /// So the end alone proves nothing, and the engine counts the bytes.
   void publish() {
-    if (context_.IsCancelled()) fail(ErrorCode::kCancelled, "the upload was cancelled");
-    if (is_first_message_) reject("the upload has no well-formed message");
     after(backend().engine.finish_upload(std::move(upload()), cancellation()),
           [this](Version version) {
-            response_.set_version(version);
+            v1::UploadResponse response;
+            response.set_version(version);
+            const grpc::Slice bytes(response.SerializeAsString());
+            response_ = grpc::ByteBuffer(&bytes, 1);
             finish();
           });
   }
@@ -65,7 +81,8 @@ class UploadCall final : public Call<grpc::ServerReadReactor<v1::UploadRequest>>
   void release() override { upload_.reset(); }
 
   grpc::CallbackServerContext& context_;
-  v1::UploadResponse& response_;
+  grpc::ByteBuffer& response_;
+  grpc::ByteBuffer received_;
   v1::UploadRequest message_;
   bool is_first_message_ = true;
   UploadOptions options_;
@@ -75,9 +92,9 @@ class UploadCall final : public Call<grpc::ServerReadReactor<v1::UploadRequest>>
 
 }  // namespace
 
-grpc::ServerReadReactor<v1::UploadRequest>* start_upload(Backend& backend,
-                                                         grpc::CallbackServerContext& context,
-                                                         v1::UploadResponse& response) {
+grpc::ServerReadReactor<grpc::ByteBuffer>* start_upload(Backend& backend,
+                                                        grpc::CallbackServerContext& context,
+                                                        grpc::ByteBuffer& response) {
   return new UploadCall(backend, context, response);
 }
 
