@@ -1,0 +1,25 @@
+"""Arrays for tests, and comparing them."""
+
+import ml_dtypes
+import numpy as np
+
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
+FLOATS = [np.dtype("f2"), BFLOAT16, np.dtype("f4"), np.dtype("f8")]
+DTYPES = [np.dtype(bool), *INTEGERS, *FLOATS]
+
+
+def random_bits(random, dtype, shape):
+    """Returns an array in which every bit pattern of the dtype may occur."""
+    if dtype == np.dtype(bool):
+        return np.asarray(random.random(shape) < 0.5)
+    size = int(np.prod(shape, dtype=int)) * dtype.itemsize
+    return np.frombuffer(random.bytes(size), dtype, size // dtype.itemsize).reshape(shape).copy()
+
+
+def assert_same_bits(actual, expected):
+    expected = np.asarray(expected)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if actual.tobytes() != expected.tobytes():
+        np.testing.assert_array_equal(actual, expected)
+        raise AssertionError(f"equal values, but other bits:\n{actual}\n{expected}")

@@ -1,0 +1,123 @@
+"""The server as its operator sees it."""
+
+import http.client
+import queue
+import re
+import subprocess
+import sys
+
+import grpc
+import numpy as np
+import pytest
+
+import tensorhold
+from servers import BIN, ROOT, Server, clean_environment, memory_used, wait_until
+from tensorhold.v1 import tensorhold_pb2 as pb
+
+
+def fail_to_start(*flags, **variables):
+    environment = clean_environment(TENSORHOLD_LISTEN="127.0.0.1:0") | variables
+    command = [BIN / "tensorhold-server", *flags]
+    result = subprocess.run(
+        command, env=environment, capture_output=True, text=True, timeout=60, check=False
+    )
+    assert result.returncode in (1, 2)
+    return result.stderr
+
+
+def test_without_a_gpu_the_log_says_why():
+    with Server(CUDA_VISIBLE_DEVICES="") as server:
+        assert re.search(r"using the host alone: \w", server.log)
+    assert fail_to_start("--devices", "cuda:0", CUDA_VISIBLE_DEVICES="")
+
+
+def test_a_variable_sets_a_flag_unless_the_flag_is_given():
+    variables = {"TENSORHOLD_HOST_MEMORY_LIMIT": "1MiB", "TENSORHOLD_DEVICES": "nonsense"}
+    with (
+        Server("--devices", "cpu", **variables) as server,
+        tensorhold.connect(server.address) as hold,
+    ):
+        hold.put("x", np.ones(100_000))
+        with pytest.raises(tensorhold.ResourceExhaustedError, match="248576 bytes free"):
+            hold.put("x", np.zeros(100_000))
+        assert hold.get("x").all()
+
+
+@pytest.mark.parametrize(
+    ("flag", "value", "cause"),
+    [
+        ("listen", "127.0.0.1:99999", "not HOST:PORT"),
+        ("devices", "gpu", "not auto, cpu, or a list"),
+        ("peer-access", "on", "not auto, off, or a list"),
+        ("host-memory-limit", "lots", "not a size"),
+        ("logical-devices", "0", "from 1 to 16"),
+        ("log-level", "loud", "not debug, info"),
+    ],
+)
+def test_a_bad_flag_or_variable_is_named(flag, value, cause):
+    assert cause in fail_to_start(f"--{flag}", value)
+    assert cause in fail_to_start(**{"TENSORHOLD_" + flag.upper().replace("-", "_"): value})
+
+
+def test_a_second_server_cannot_share_the_port():
+    with Server("--devices", "cpu") as first:
+        assert "port is taken" in fail_to_start("--devices", "cpu", "--listen", first.address)
+        assert "port is taken" in fail_to_start(
+            "--devices", "cpu", "--metrics-listen", first.address
+        )
+
+
+@pytest.mark.parametrize("finishes", [True, False])
+def test_sigterm_gives_calls_in_progress_their_grace_period(finishes):
+    with (
+        Server("--devices", "cpu", "--grace-period", "60" if finishes else "0") as server,
+        tensorhold.connect(server.address) as hold,
+        grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel,
+    ):
+        upload = channel.stream_unary(
+            "/tensorhold.v1.TensorholdService/Upload", pb.UploadRequest.SerializeToString
+        )
+        outbox = queue.Queue()
+        spec = pb.ArraySpec(name="x", dtype=pb.DTYPE_UINT8, shape=[2])
+        outbox.put(pb.UploadRequest(arrays=[spec], data=b"1"))
+        call = upload.future(iter(outbox.get, None))
+        wait_until(lambda: memory_used(hold) == 2)
+
+        server.process.terminate()
+        wait_until(lambda: ("stopping on SIGTERM" if finishes else "stopped") in server.log)
+        outbox.put(pb.UploadRequest(data=b"2"))
+        outbox.put(None)
+        assert (call.code() == grpc.StatusCode.OK) == finishes
+
+
+def test_metrics_count_calls_ops_and_bytes():
+    with (
+        Server("--devices", "cpu", "--metrics-listen", "127.0.0.1:0") as server,
+        tensorhold.connect(server.address) as hold,
+    ):
+        hold.put("secret", np.ones(10))
+        hold.run("average", ["secret"], ["b"])
+        assert "missing" not in hold
+        scraper = http.client.HTTPConnection(re.search(r"http://(\S+)/metrics", server.log)[1])
+        scraper.request("GET", "/metrics")
+        text = scraper.getresponse().read().decode()
+        scraper.close()
+    assert "secret" not in text
+    assert set(text.splitlines()) >= {
+        'tensorhold_calls_total{code="NOT_FOUND",method="Stat"} 1',
+        'tensorhold_call_duration_seconds_count{method="Upload"} 1',
+        'tensorhold_ops_total{op="average",route="host"} 1',
+        'tensorhold_transfer_bytes_total{path="upload"} 80',
+        'tensorhold_memory_used_bytes{device="cpu"} 160',
+        "tensorhold_arrays 2",
+    }
+
+
+def test_the_digits_example_learns_and_matches_numpy(server):
+    environment = clean_environment(
+        PYTHONPATH=str(ROOT / "client/python/src"), OPENBLAS_NUM_THREADS="1"
+    )
+    command = [sys.executable, ROOT / "examples" / "digits.py", server.address]
+    output = subprocess.check_output(command, env=environment, text=True)
+    assert float(re.search(r"^accuracy: (.*)%", output, re.MULTILINE)[1]) > 95
+    assert "largest difference from NumPy in any round: 0\n" in output

@@ -1,0 +1,101 @@
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "engine/runtime/name_locks.h"
+#include "tests/support/rig.h"
+
+namespace tensorhold::testing {
+namespace {
+
+Array filled(float value) { return floats(std::vector<float>(600, value)); }
+
+std::future<Response> submit(TestEngine& engine, Op op) {
+  const auto promise = std::make_shared<std::promise<Response>>();
+  engine.submit(engine.execute({.ops = {std::move(op)}}),
+                [promise](std::future<Response> result) { promise->set_value(result.get()); });
+  return promise->get_future();
+}
+
+class Concurrency : public RigTest {};
+
+TEST_P(Concurrency, WritersLoseNoUpdateAndReadersSeeWholeVersions) {
+  constexpr int kWriters = 4;
+  constexpr int kRounds = 40;
+  engine().put("total", filled(0), device(0));
+  {
+    const std::jthread reader([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+        const Array seen = engine().get("total");
+        ASSERT_EQ(seen, filled(seen.values<float>().front()));
+      }
+    });
+    std::vector<std::jthread> writers;
+    writers.reserve(kWriters);
+    for (std::size_t writer = 0; writer < kWriters; ++writer) {
+      writers.emplace_back([&, writer] {
+        const std::string name = "step" + std::to_string(writer);
+        for (int round = 0; round < kRounds; ++round) {
+          engine().put(name, filled(1), device(writer));
+          submit(engine(), {"accumulate", {name}, {"total"}}).get();
+        }
+      });
+    }
+  }
+  EXPECT_EQ(engine().get("total"), filled(kWriters * kRounds));
+}
+
+TEST_P(Concurrency, ADownloadKeepsItsVersionThroughWritesAndDeletes) {
+  engine().put("x", filled(1), device(0));
+  Download download = engine().run(engine().download("x"));
+  engine().run_op({"accumulate", {"x"}, {"x"}});
+  engine().run_op({"delete", {"x"}});
+
+  std::vector<std::byte> bytes(download.remaining());
+  download.read(bytes);
+  EXPECT_EQ(Array(download.arrays().at(0).type, bytes), filled(1));
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Concurrency, ::testing::ValuesIn(all_rigs()),
+                         ::testing::PrintToStringParamName());
+
+TEST(Overlap, AStalledRequestDelaysOnlyThoseThatNeedItsResult) {
+  const Simulator simulator({});
+  TestEngine engine(simulator);
+  engine.put("x", filled(1));
+
+  simulator.pause_next_command();
+  std::future<Response> stalled = submit(engine, {"accumulate", {"x", "x"}, {"y"}});
+  simulator.wait_until_paused();
+  std::future<Response> dependent = submit(engine, {"accumulate", {"y"}, {"z"}});
+  submit(engine, {"average", {"x"}, {"independent"}}).get();
+  EXPECT_EQ(engine.names(), (std::vector<std::string>{"independent", "x"}));
+
+  simulator.resume();
+  EXPECT_LT(stalled.get().version, dependent.get().version);
+  EXPECT_EQ(engine.get("z"), filled(2));
+}
+
+TEST(NameLocks, ReadersShareAndAWaitingWriterGoesBeforeLaterReaders) {
+  NameLocks locks;
+  std::array<NameLocks::Lock, 5> held;
+  const auto acquire = [&](std::size_t who, Claims claims) {
+    locks.acquire(std::move(claims),
+                  [&, who](NameLocks::Lock lock) { held.at(who) = std::move(lock); });
+  };
+  acquire(0, {.reads = NameSet({"model/w"})});
+  acquire(1, {.reads = NameSet({"model/"})});
+  acquire(2, {.writes = NameSet({"model/w"})});
+  acquire(3, {.reads = NameSet({"model/w"})});
+  acquire(4, {.writes = NameSet({"model", "model2/"})});
+  EXPECT_TRUE(held[0] && held[1] && !held[2] && !held[3] && held[4]);
+  held[0].reset();
+  EXPECT_FALSE(held[2]);
+  held[1].reset();
+  EXPECT_TRUE(held[2] && !held[3]);
+  held[2].reset();
+  EXPECT_TRUE(held[3]);
+}
+
+}  // namespace
+}  // namespace tensorhold::testing

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "engine/device/command.h"
+
+namespace tensorhold::testing {
+
+struct Access {
+  const std::byte* data;
+  std::size_t size;
+  bool is_write;
+};
+
+/// The ranges of memory that a command may touch.
+std::vector<Access> footprint_of(const Command& command);
+
+}  // namespace tensorhold::testing
