@@ -14,3 +14,6 @@ target_link_libraries(tensorhold_cli PUBLIC tensorhold_client PRIVATE CLI11::CLI
 
 add_executable(tensorhold cli/main.cc)
 target_link_libraries(tensorhold PRIVATE tensorhold_cli CLI11::CLI11)
+
+# CLI11 is slow to optimise, and runs once.
+set_source_files_properties(cli/main.cc cli/run_command.cc PROPERTIES COMPILE_OPTIONS -O1)

@@ -16,5 +16,4 @@ find_package(gRPC CONFIG REQUIRED)
 
 if(TENSORHOLD_TESTS)
   find_package(GTest REQUIRED)
-  find_package(benchmark REQUIRED)
 endif()

@@ -8,8 +8,10 @@ add_custom_command(
           --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> ${contract}
   DEPENDS ${contract}
   VERBATIM)
+add_custom_target(tensorhold_generated DEPENDS ${stem}.pb.h)
 
 add_library(tensorhold_stubs ${stem}.pb.cc ${stem}.grpc.pb.cc)
+add_dependencies(tensorhold_stubs tensorhold_generated)
 target_include_directories(tensorhold_stubs SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(tensorhold_stubs PRIVATE -w)
 target_link_libraries(tensorhold_stubs PUBLIC gRPC::grpc++ protobuf::libprotobuf)

@@ -10,7 +10,7 @@ BUILD_PACKAGES=(
   prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev libssl-dev zlib1g-dev
 )
 # shellcheck disable=SC2034 # Used by scripts/test and others.
-TEST_PACKAGES=(libbenchmark-dev libgmock-dev libgtest-dev)
+TEST_PACKAGES=(libgtest-dev)
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -25,7 +25,7 @@ Packages are installed by these scripts on Debian 12, Ubuntu 24.04 and later. El
   g++ 12 or later, with OpenMP; CMake 3.25; Ninja; Python 3.10 with venv
   gRPC 1.51 for C++, with its protoc plugin; Protocol Buffers, with protoc
   prometheus-cpp; spdlog; fmt; CLI11
-  for the tests: GoogleTest with GoogleMock; Google Benchmark
+  for the tests: GoogleTest
   for a GPU: the CUDA toolkit, 12 or later
 Then run the script again with TENSORHOLD_SKIP_APT=1.
 END
@@ -85,12 +85,13 @@ gpu_arguments() {
   fi
 }
 
-# Configures build/, with any further CMake arguments.
+# Configures build/, with any further CMake arguments. Compiling several files as one halves the
+# time of a build from scratch.
 configure() {
   local for_gpus arguments=()
   for_gpus=$(gpu_arguments)
   [[ -z $for_gpus ]] || mapfile -t arguments <<<"$for_gpus"
-  cmake --preset release --log-level=WARNING "${arguments[@]}" "$@" >/dev/null
+  cmake --preset release --log-level=WARNING -DCMAKE_UNITY_BUILD=ON "${arguments[@]}" "$@" >/dev/null
 }
 
 # Builds the given targets.

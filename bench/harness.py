@@ -1,0 +1,137 @@
+"""What a benchmark case works with: the engine, its peers' tensors, and the clocks."""
+
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+import torch
+
+import tensorhold
+from tensorhold import Op
+from tensorhold._requests import encode_op
+from tensorhold.v1 import tensorhold_pb2 as pb
+
+Tensor: TypeAlias = Any
+
+# Each contender is warmed up once and then timed for about this long, within the bounds below.
+SECONDS = 0.3
+MIN_REPEATS = 3
+MAX_REPEATS = 200
+
+
+@dataclass
+class Case:
+    """One row of the table."""
+
+    ops: Sequence[Op]
+    moved_bytes: int
+    """What any implementation must read and write."""
+    check: Callable[[], None]
+    """Raises unless the server holds the right results after one run of `ops`."""
+    peers: dict[str, Callable[[], object]]
+    temporaries: Sequence[str] = ()
+    of_copy: float | None = None
+    """The target, as a fraction of the speed of a plain copy."""
+    ahead: dict[str, float] = field(default_factory=dict)
+    """The targets, as multiples of the speed of peers."""
+
+
+def to_numpy(tensor: Tensor) -> Any:  # noqa: ANN401
+    """Returns a tensor of any dtype on any device as a NumPy array."""
+    if tensor.dtype == torch.bfloat16:
+        return tensor.cpu().view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+    return tensor.cpu().numpy()
+
+
+def median_time(measure: Callable[[int], list[float]]) -> float:
+    """Returns the median of `measure(repeats)`, after a warm-up."""
+    estimate = measure(2)[-1]
+    return statistics.median(measure(int(np.clip(SECONDS / estimate, MIN_REPEATS, MAX_REPEATS))))
+
+
+class Bench:
+    """An engine and PyTorch on one device."""
+
+    def __init__(self, programs: Path, device: str) -> None:
+        self.device = device
+        self.on_gpu = device != "cpu"
+        self.count = 1 << (26 if self.on_gpu else 24)
+        self._stopwatch = subprocess.Popen(
+            [programs / "tensorhold-stopwatch", "--listen", "127.0.0.1:0", "--devices", device],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        self.hold = tensorhold.connect(self._ask(b"").strip())
+        torch.manual_seed(0)
+
+    def close(self) -> None:
+        """Stops the engine."""
+        self.hold.close()
+        self._stopwatch.communicate()
+
+    def clear(self) -> None:
+        """Deletes all arrays."""
+        self.hold.delete(*(info.name for info in self.hold.list()))
+
+    def random(self, name: str, *shape: int, dtype: object = torch.float32) -> Tensor:
+        """Stores a normally distributed array, and returns the same as a tensor."""
+        tensor = torch.randn(shape or self.count, device=self.device).to(dtype)
+        self.hold.put(name, to_numpy(tensor))
+        return tensor
+
+    def expect(self, name: str, expected: Tensor, tolerance: float = 0) -> None:
+        """Raises unless the server's array is `expected`."""
+        actual, wanted = self.hold.get(name), to_numpy(expected)
+        if tolerance:
+            np.testing.assert_allclose(actual, wanted, rtol=tolerance, atol=tolerance, strict=True)
+        elif actual.shape != wanted.shape or actual.tobytes() != wanted.tobytes():
+            raise AssertionError(f"{name} is wrong:\n{actual}\n{wanted}")
+
+    def time_engine(self, case: Case) -> float:
+        """Returns the seconds from handing the engine a request to having its reply."""
+        message = pb.ExecuteRequest(ops=map(encode_op, case.ops), temporaries=case.temporaries)
+        request = message.SerializeToString()
+        return median_time(
+            lambda n: self._times(f"execute {n} {len(request)}\n".encode() + request)
+        )
+
+    def time_peer(self, work: Callable[[], object]) -> float:
+        """Returns the seconds from calling `work` to the device having finished it."""
+
+        def once() -> float:
+            start = time.perf_counter()
+            work()
+            if self.on_gpu:
+                torch.cuda.synchronize()
+            return time.perf_counter() - start
+
+        return median_time(lambda n: [once() for _ in range(n)])
+
+    def copy_speed(self) -> float:
+        """Returns the bytes a second, read plus written, of the fastest plain copy."""
+        source = torch.randn(self.count, device=self.device)
+        target = torch.empty_like(source)
+        # In a batch, the wait for the last copy hardly counts.
+        seconds = self.time_peer(lambda: [target.copy_(source) for _ in range(50)]) / 50
+        if not self.on_gpu:
+            memcpy = median_time(lambda n: self._times(f"memcpy {n} {source.nbytes}\n".encode()))
+            seconds = min(seconds, memcpy)
+        return float(2 * source.nbytes / seconds)
+
+    def _times(self, command: bytes) -> list[float]:
+        return [float(word) for word in self._ask(command).split()]
+
+    def _ask(self, command: bytes) -> str:
+        assert self._stopwatch.stdin
+        assert self._stopwatch.stdout
+        self._stopwatch.stdin.write(command)
+        self._stopwatch.stdin.flush()
+        if not (line := self._stopwatch.stdout.readline()):
+            raise RuntimeError("the engine has stopped")
+        return line.decode()
