@@ -27,6 +27,7 @@ add_library(tensorhold_cpu
   cpu/copy.cc
   cpu/host.cc
   cpu/host_memory.cc
+  cpu/result_writer.cc
   cpu/simd.cc
   cpu/team.cc
   cpu/weighted_sum.cc)

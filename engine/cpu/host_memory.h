@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 
 #include "engine/device/memory_pool.h"
@@ -11,6 +12,9 @@ class HostMemory final : public MemorySource {
  public:
   std::byte* allocate(std::size_t size) override;
   void release(std::byte* data, std::size_t size) noexcept override;
+
+ private:
+  std::atomic<std::size_t> mappings_ = 0;
 };
 
 /// The memory that this machine has.

@@ -2,25 +2,33 @@
 // is read from memory once and each destination written once.
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <span>
 #include <utility>
 
 #include "engine/core/byte_size.h"
 #include "engine/cpu/kernels.h"
+#include "engine/cpu/result_writer.h"
 
 namespace tensorhold::cpu {
 namespace {
 
-constexpr std::size_t kTileElements = 1024;
+constexpr std::size_t kTileElements = 256;
 
 /// Terms added in one pass over a tile: several streams from memory keep the prefetchers busy.
 constexpr std::size_t kTermsPerPass = 4;
 
+bool is_in_place(const WeightedSum& sum) {
+  const std::byte* first = sum.destinations.front();
+  return first == sum.base || std::ranges::count(sum.terms, first, &SumTerm::data) > 0;
+}
+
 template <class Sum>
 class Tile {
  public:
-  Tile(const WeightedSum& command, Simd simd) : command_(command), simd_(simd) {}
+  Tile(const WeightedSum& command, Simd simd)
+      : command_(command),
+        simd_(simd),
+        writer_(command.count * size_of(command.rule.output), is_in_place(command)) {}
 
   void compute(std::size_t first, std::size_t count) {
     first_ = first;
@@ -91,16 +99,20 @@ class Tile {
 
   template <class T>
   void store() {
-    T* const result = reinterpret_cast<T*>(command_.destinations.front()) + first_;
-    for_each([result](const Sum& sum, std::size_t i) { result[i] = round_sum<T>(sum); });
-    for (std::byte* other : std::span(command_.destinations).subspan(1)) {
-      std::memcpy(other + (first_ * sizeof(T)), result, count_ * sizeof(T));
+    alignas(64) std::array<T, kTileElements> rounded;
+    for_each([result = rounded.data()](const Sum& sum, std::size_t i) {
+      result[i] = round_sum<T>(sum);
+    });
+    for (std::byte* destination : command_.destinations) {
+      writer_.write(destination + (first_ * sizeof(T)), std::as_bytes(std::span(rounded)).data(),
+                    count_ * sizeof(T));
     }
   }
 
   alignas(64) std::array<Sum, kTileElements> sums_{};
   const WeightedSum& command_;
   Simd simd_;
+  ResultWriter writer_;
   std::size_t first_ = 0;
   std::size_t count_ = 0;
 };
