@@ -113,16 +113,18 @@ class Bench:
 
         return median_time(lambda n: [once() for _ in range(n)])
 
-    def copy_speed(self) -> float:
-        """Returns the bytes a second, read plus written, of the fastest plain copy."""
+    def time_copy(self, moved_bytes: int) -> float:
+        """Returns the seconds in which a plain copy reads and writes that many bytes.
+
+        On the host it is a threaded memcpy of just that size, since the cache may hold a smaller
+        one. On a GPU it is scaled from a batch of large copies, in which no wait counts.
+        """
+        if not self.on_gpu:
+            return median_time(lambda n: self._times(f"memcpy {n} {moved_bytes // 2}\n".encode()))
         source = torch.randn(self.count, device=self.device)
         target = torch.empty_like(source)
-        # In a batch, the wait for the last copy hardly counts.
         seconds = self.time_peer(lambda: [target.copy_(source) for _ in range(50)]) / 50
-        if not self.on_gpu:
-            memcpy = median_time(lambda n: self._times(f"memcpy {n} {source.nbytes}\n".encode()))
-            seconds = min(seconds, memcpy)
-        return float(2 * source.nbytes / seconds)
+        return float(seconds * moved_bytes / (2 * source.nbytes))
 
     def _times(self, command: bytes) -> list[float]:
         return [float(word) for word in self._ask(command).split()]

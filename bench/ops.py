@@ -34,13 +34,13 @@ class Row:
         )
 
 
-def measure(bench: Bench, name: str, case: Case, copy_speed: float) -> Row:
+def measure(bench: Bench, name: str, case: Case) -> Row:
     """Checks a case, and then times it and its peers."""
     bench.hold.execute(case.ops, temporaries=case.temporaries)
     case.check()
     seconds = bench.time_engine(case)
     peers = {peer: bench.time_peer(work) for peer, work in case.peers.items()}
-    of_copy = case.moved_bytes / seconds / copy_speed
+    of_copy = bench.time_copy(case.moved_bytes) / seconds
 
     targets = {
         f"{times:g}x {peer}": peers[peer] / seconds >= times for peer, times in case.ahead.items()
@@ -54,7 +54,7 @@ def run_on(device: str, programs: Path, pattern: str) -> list[Row]:
     """Prints and returns the table of one device."""
     rows = []
     with contextlib.closing(Bench(programs, device)) as bench:
-        copy_speed = bench.copy_speed()
+        copy_speed = 2**30 / bench.time_copy(2**30)
         hardware = bench.hold.info().devices[-1].description
         print(
             f"\n{hardware}; PyTorch {torch.__version__}; a copy moves {copy_speed / 1e9:.0f} GB/s\n"
@@ -62,7 +62,7 @@ def run_on(device: str, programs: Path, pattern: str) -> list[Row]:
         print("| Case | ms | Of copy | Peers, ms | Target |\n|---|--:|--:|---|---|")
         for name, make_case in CASES.items():
             if re.search(pattern, name):
-                rows.append(measure(bench, name, make_case(bench), copy_speed))
+                rows.append(measure(bench, name, make_case(bench)))
                 print(rows[-1], flush=True)
                 bench.clear()
     return rows

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Installing and building, for the scripts one folder up. Sourcing this moves to the repository root.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
@@ -9,7 +9,6 @@ BUILD_PACKAGES=(
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev libssl-dev zlib1g-dev
 )
-# shellcheck disable=SC2034 # Used by scripts/test and others.
 TEST_PACKAGES=(libgtest-dev)
 
 say() { printf '==> %s\n' "$*" >&2; }

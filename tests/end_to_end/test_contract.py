@@ -12,8 +12,6 @@ from google.protobuf import descriptor_pb2
 from servers import ROOT, memory_used, wait_until
 from tensorhold.v1 import tensorhold_pb2 as pb
 
-protoc = pytest.importorskip("grpc_tools.protoc")
-
 PROTO = ROOT / "proto"
 CONTRACT = "tensorhold/v1/tensorhold.proto"
 UPLOAD = "/tensorhold.v1.TensorholdService/Upload"
@@ -41,6 +39,11 @@ def channel(server):
         yield opened
 
 
+@pytest.fixture
+def protoc():
+    return pytest.importorskip("grpc_tools.protoc")
+
+
 def declare(data=b"", dtype=pb.DTYPE_UINT8, shape=(4,), **fields):
     spec = pb.ArraySpec(name="x", dtype=dtype, shape=shape)
     return pb.UploadRequest(arrays=[spec], data=data, **fields).SerializeToString()
@@ -50,7 +53,7 @@ def more(**fields):
     return pb.UploadRequest(**fields).SerializeToString()
 
 
-def test_generated_stubs_alone_move_a_large_array(server, hold, tmp_path):
+def test_generated_stubs_alone_move_a_large_array(server, hold, protoc, tmp_path):
     outputs = [f"--python_out={tmp_path}", f"--grpc_python_out={tmp_path}"]
     assert protoc.main(["protoc", f"-I{PROTO}", *outputs, CONTRACT]) == 0
     (tmp_path / "tensorhold" / "__init__.py").touch()
@@ -60,7 +63,7 @@ def test_generated_stubs_alone_move_a_large_array(server, hold, tmp_path):
     assert hold.stat("y").shape == (30_000_001,)
 
 
-def test_the_python_package_has_the_current_contract(tmp_path):
+def test_the_python_package_has_the_current_contract(protoc, tmp_path):
     output = tmp_path / "descriptors"
     assert protoc.main(["protoc", f"-I{PROTO}", f"-o{output}", CONTRACT]) == 0
     (current,) = descriptor_pb2.FileDescriptorSet.FromString(output.read_bytes()).file
