@@ -47,9 +47,9 @@ def encode_names(names: Iterable[str]) -> list[str]:
 
 def encode_preconditions(versions: Mapping[str, int] | None) -> list[pb.Precondition]:
     """Encodes a mapping from names to the versions that they must have."""
-    preconditions = []
+    preconditions: list[pb.Precondition] = []
     for name, version in (versions or {}).items():
-        if not isinstance(version, numbers.Integral) or not 0 <= version < 2**64:
+        if not isinstance(version, numbers.Integral) or not 0 <= int(version) < 2**64:
             raise InvalidArgumentError(f"{version!r} is not a version, for {name!r}")
         preconditions.append(pb.Precondition(name=check_name(name), version=int(version)))
     return preconditions
