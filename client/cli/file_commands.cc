@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 #include <system_error>
+#include <utility>
 
 #include "client/cli/commands.h"
 #include "client/cli/npy.h"
@@ -16,7 +17,7 @@ namespace {
 /// A .npy file, read as little-endian data. Its errors name it.
 class NpyReader {
  public:
-  explicit NpyReader(const std::string& path) : path_(path), header_(open()) {}
+  explicit NpyReader(std::string path) : path_(std::move(path)), header_(open()) {}
 
   const NpyHeader& header() const { return header_; }
 

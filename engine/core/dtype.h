@@ -52,7 +52,7 @@ Dtype promote(Dtype a, Dtype b);
 #pragma nv_exec_check_disable
 #endif
 template <class Visitor>
-TENSORHOLD_PORTABLE decltype(auto) visit_dtype(Dtype dtype, const Visitor& visitor) {
+TENSORHOLD_PORTABLE constexpr decltype(auto) visit_dtype(Dtype dtype, const Visitor& visitor) {
   switch (dtype) {
     case Dtype::kBool: return visitor(std::type_identity<Bool8>{});
     case Dtype::kInt8: return visitor(std::type_identity<std::int8_t>{});
@@ -74,34 +74,11 @@ TENSORHOLD_PORTABLE decltype(auto) visit_dtype(Dtype dtype, const Visitor& visit
 /// The dtype whose element type is T.
 template <class T>
 consteval Dtype dtype_of() {
-  if constexpr (std::is_same_v<T, Bool8>)
-    return Dtype::kBool;
-  else if constexpr (std::is_same_v<T, std::int8_t>)
-    return Dtype::kInt8;
-  else if constexpr (std::is_same_v<T, std::int16_t>)
-    return Dtype::kInt16;
-  else if constexpr (std::is_same_v<T, std::int32_t>)
-    return Dtype::kInt32;
-  else if constexpr (std::is_same_v<T, std::int64_t>)
-    return Dtype::kInt64;
-  else if constexpr (std::is_same_v<T, std::uint8_t>)
-    return Dtype::kUint8;
-  else if constexpr (std::is_same_v<T, std::uint16_t>)
-    return Dtype::kUint16;
-  else if constexpr (std::is_same_v<T, std::uint32_t>)
-    return Dtype::kUint32;
-  else if constexpr (std::is_same_v<T, std::uint64_t>)
-    return Dtype::kUint64;
-  else if constexpr (std::is_same_v<T, Float16>)
-    return Dtype::kFloat16;
-  else if constexpr (std::is_same_v<T, BFloat16>)
-    return Dtype::kBFloat16;
-  else if constexpr (std::is_same_v<T, float>)
-    return Dtype::kFloat32;
-  else {
-    static_assert(std::is_same_v<T, double>, "not an element type");
-    return Dtype::kFloat64;
+  for (const Dtype dtype : kAllDtypes) {
+    const auto is_match = []<class U>(std::type_identity<U>) { return std::is_same_v<T, U>; };
+    if (visit_dtype(dtype, is_match)) return dtype;
   }
+  __builtin_unreachable();  // Stops the compilation: T is not an element type.
 }
 
 }  // namespace tensorhold

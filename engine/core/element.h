@@ -55,10 +55,10 @@ template <HalfFloat T>
 TENSORHOLD_PORTABLE T round_to(float value) {
   const auto bits = bits_as<std::uint32_t>(value);
   const std::uint32_t magnitude = bits & 0x7FFFFFFFU;
-  const bool is_nan = magnitude > 0x7F800000U;
+  const bool was_nan = magnitude > 0x7F800000U;
   if constexpr (std::same_as<T, BFloat16>) {
     const std::uint32_t rounded = (bits + 0x7FFFU + ((bits >> 16U) & 1U)) >> 16U;
-    return {static_cast<std::uint16_t>(is_nan ? 0x7FC0U : rounded)};
+    return {static_cast<std::uint16_t>(was_nan ? 0x7FC0U : rounded)};
   } else {
 #ifdef __CUDA_ARCH__
     std::uint16_t rounded;
@@ -71,8 +71,14 @@ TENSORHOLD_PORTABLE T round_to(float value) {
     const std::uint32_t finite = magnitude < 0x38800000U ? subnormal : normal;
     const std::uint32_t rounded = ((bits >> 16U) & 0x8000U) | (finite < 0x7C00U ? finite : 0x7C00U);
 #endif
-    return {static_cast<std::uint16_t>(is_nan ? 0x7E00U : rounded)};
+    return {static_cast<std::uint16_t>(was_nan ? 0x7E00U : rounded)};
   }
+}
+
+/// False for every integer.
+template <class T>
+TENSORHOLD_PORTABLE bool is_nan(T value) {
+  return value != value;  // NOLINT(misc-redundant-expression)
 }
 
 /// An element's value as the arithmetic type `To`.

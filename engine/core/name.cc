@@ -1,6 +1,7 @@
 #include "engine/core/name.h"
 
 #include <array>
+#include <bit>
 
 #include "engine/core/fail.h"
 
@@ -13,8 +14,8 @@ std::size_t printable_length(std::string_view text) {
   const auto byte = [&](std::size_t i) -> char32_t { return static_cast<unsigned char>(text[i]); };
   if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7F ? 1 : 0;
 
-  const std::size_t length = 1U + (byte(0) >= 0xC0) + (byte(0) >= 0xE0) + (byte(0) >= 0xF0);
-  if (length == 1 || length > text.size() || byte(0) >= 0xF8) return 0;
+  const std::size_t length = std::countl_one(static_cast<unsigned char>(text.front()));
+  if (length == 1 || length > text.size() || length > 4) return 0;
   char32_t point = byte(0) & (0x7FU >> length);
   for (std::size_t i = 1; i < length; ++i) {
     if ((byte(i) & 0xC0U) != 0x80) return 0;

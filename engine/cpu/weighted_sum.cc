@@ -48,8 +48,8 @@ class Tile {
   template <class Step>
   void for_each(Step step) {
     vectorized(simd_, [step, sums = sums_.data(), count = count_] {
-      const Step local = step;  // A copy that no store in the loop can alias.
-      Sum* const local_sums = sums;
+      const Step local = step;       // A copy that no store in the loop can alias.
+      Sum* const local_sums = sums;  // NOLINT(misc-const-correctness): most steps write it.
       const std::size_t local_count = count;
 #pragma omp simd
       for (std::size_t i = 0; i < local_count; ++i) local(local_sums[i], i);

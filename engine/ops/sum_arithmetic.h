@@ -104,7 +104,7 @@ TENSORHOLD_PORTABLE T round_sum(Sum sum) {
     return round_to<T>(sum);
   } else if constexpr (std::floating_point<T>) {
     const auto rounded = static_cast<T>(sum);
-    return rounded == rounded ? rounded : static_cast<T>(__builtin_nan(""));
+    return is_nan(rounded) ? static_cast<T>(__builtin_nan("")) : rounded;
   } else if constexpr (std::floating_point<Sum>) {
     // Adding this to a number below 2^51 leaves the nearest integer in the low bits.
     constexpr double kShift = 0x1.8p52;

@@ -51,7 +51,7 @@ class Plan {
   bool endangers_other_devices() { return workspace_.schedule().endangers_other_devices(); }
 
   Response run_and_commit(Store& store) {
-    Transaction& transaction = workspace_.transaction();
+    const Transaction& transaction = workspace_.transaction();
     Store::Changes changes = transaction.changes();
     workspace_.schedule().run();
     // Stored values may have been overwritten by now, so nothing below may fail.

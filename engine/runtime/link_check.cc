@@ -65,7 +65,7 @@ LinkState check_link(Device& worker, Device& holder, MemoryPool& staging) {
       std::min({kProbeBytes, worker.memory().limit(), holder.memory().limit()}) / 4 * 4;
   End near(worker, staging, size);
   End far(holder, staging, size);
-  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): any noise will do.
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): any noise will do.
 
   for (const auto& [from, to] : {std::pair(&far, &near), std::pair(&near, &far)}) {
     for (const Command& transfer : transfers(*from, *to, size)) {

@@ -48,7 +48,8 @@ def passes(tool: str, tool_version: str, source: Path, command: str) -> bool:
     if verdict.exists():
         return True
     result = subprocess.run(
-        [tool, "-p", BUILD, "--quiet", "--extra-arg=-Wno-error", source],
+        # Warnings are the build's to report, with the compiler that it uses.
+        [tool, "-p", BUILD, "--quiet", "--extra-arg=-w", source],
         capture_output=True,
         text=True,
         check=False,
