@@ -34,6 +34,11 @@ if(TENSORHOLD_CUDA)
 endif()
 message(STATUS "CUDA backend: ${TENSORHOLD_HAS_CUDA}")
 
+if(CMAKE_UNITY_BUILD)
+  # GCC takes a source file that is included in a unity build for a header.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+endif()
+
 # Compilers fuse a multiply and an add in different places, and results must have the same bits on
 # every device.
 add_compile_options(
