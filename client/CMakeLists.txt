@@ -1,4 +1,4 @@
-add_library(tensorhold_client cpp/client.cc)
+add_library(tensorhold_client cpp/client.cc cpp/expression.cc)
 add_library(tensorhold::client ALIAS tensorhold_client)
 target_include_directories(tensorhold_client PUBLIC cpp/include)
 target_compile_features(tensorhold_client PUBLIC cxx_std_20)
@@ -8,6 +8,7 @@ add_library(tensorhold_cli
   cli/file_commands.cc
   cli/listing_commands.cc
   cli/npy.cc
+  cli/op_arguments.cc
   cli/output_file.cc
   cli/run_command.cc)
 target_link_libraries(tensorhold_cli PUBLIC tensorhold_client PRIVATE CLI11::CLI11)

@@ -16,34 +16,70 @@ set_source_files_properties(core/server_info.cc
 
 add_library(tensorhold_ops
   ops/attributes.cc
+  ops/compression.cc
+  ops/elementwise/compiler.cc
+  ops/elementwise/creation.cc
+  ops/elementwise/formulas.cc
+  ops/elementwise/graph.cc
+  ops/elementwise/typing.cc
+  ops/layout.cc
+  ops/loop.cc
+  ops/op_checks.cc
   ops/op_table.cc
+  ops/sub_arrays.cc
   ops/sum_formula.cc)
-target_link_libraries(tensorhold_ops PUBLIC tensorhold_core)
+target_link_libraries(tensorhold_ops PUBLIC tensorhold_core absl::inlined_vector)
 
 add_library(tensorhold_device device/memory_pool.cc)
 target_link_libraries(tensorhold_device PUBLIC tensorhold_ops)
 
 add_library(tensorhold_cpu
+  cpu/compression.cc
   cpu/copy.cc
+  cpu/elementwise.cc
   cpu/host.cc
   cpu/host_memory.cc
+  cpu/matmul.cc
+  cpu/reduce.cc
   cpu/result_writer.cc
+  cpu/rows.cc
   cpu/simd.cc
+  cpu/sort.cc
   cpu/team.cc
+  cpu/tile.cc
+  cpu/tile_functions.cc
+  cpu/trimmed_mean.cc
   cpu/weighted_sum.cc)
-target_link_libraries(tensorhold_cpu PUBLIC tensorhold_device PRIVATE OpenMP::OpenMP_CXX)
-# Neither flag changes a result; without them, loops with comparisons or roots do not vectorise.
-target_compile_options(tensorhold_cpu PRIVATE -fno-trapping-math -fno-math-errno)
+target_link_libraries(tensorhold_cpu
+  PUBLIC tensorhold_device PRIVATE OpenMP::OpenMP_CXX PkgConfig::Highway PkgConfig::OpenBLAS)
+# Without the first two flags, loops with comparisons or roots do not vectorise; neither changes a
+# result. The third saves compiling a narrower copy of every loop for its last few elements.
+target_compile_options(tensorhold_cpu PRIVATE -fno-trapping-math -fno-math-errno
+  $<$<CXX_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>)
+# Kernels spend their time in the optimiser, and so gain nothing from sharing headers.
+set_target_properties(tensorhold_cpu PROPERTIES UNITY_BUILD OFF)
 
 if(TENSORHOLD_HAS_CUDA)
+  find_path(CUBLAS_INCLUDE_DIR cublas_api.h HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   add_library(tensorhold_cuda
+    cuda/$<IF:$<BOOL:${CUBLAS_INCLUDE_DIR}>,blas,no_blas>.cc
+    cuda/block_sort.cu
+    cuda/compression.cu
     cuda/copy.cc
+    cuda/elementwise.cu
     cuda/gpu_memory.cc
     cuda/gpu_stream.cc
     cuda/gpus.cc
     cuda/handles.cc
+    cuda/matmul.cu
+    cuda/radix_sort.cu
+    cuda/reduce.cu
+    cuda/rows.cu
+    cuda/sort.cu
+    cuda/trimmed_mean.cu
     cuda/weighted_sum.cu)
   target_include_directories(tensorhold_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+  target_link_libraries(tensorhold_cuda PRIVATE ${CMAKE_DL_LIBS})
 else()
   add_library(tensorhold_cuda cuda/no_gpus.cc)
 endif()
@@ -52,14 +88,24 @@ target_link_libraries(tensorhold_cuda PUBLIC tensorhold_device)
 add_library(tensorhold_runtime
   runtime/engine.cc
   runtime/execution.cc
+  runtime/fusion.cc
   runtime/groups.cc
+  runtime/job.cc
   runtime/link_check.cc
+  runtime/liveness.cc
   runtime/machine.cc
   runtime/name_locks.cc
   runtime/name_set.cc
+  runtime/passes.cc
   runtime/placement.cc
+  runtime/plan.cc
+  runtime/plan_across.cc
+  runtime/plan_compression.cc
+  runtime/plan_layout.cc
+  runtime/plan_matmul.cc
+  runtime/plan_order.cc
+  runtime/plan_reductions.cc
   runtime/plan_store_ops.cc
-  runtime/plan_sums.cc
   runtime/route_log.cc
   runtime/schedule.cc
   runtime/shares.cc
@@ -68,5 +114,6 @@ add_library(tensorhold_runtime
   runtime/sweep.cc
   runtime/transaction.cc
   runtime/transfer.cc
+  runtime/views.cc
   runtime/workspace.cc)
 target_link_libraries(tensorhold_runtime PUBLIC tensorhold_device)

@@ -34,9 +34,42 @@ Attribute attribute_of(const std::string& name, const v1::Attribute& message) {
     case v1::Attribute::kText: return message.text();
     case v1::Attribute::kIntegers: return to_vector(message.integers().values());
     case v1::Attribute::kReals: return to_vector(message.reals().values());
+    case v1::Attribute::kIntegerLists: {
+      IntegerLists lists;
+      for (const v1::IntegerList& list : message.integer_lists().lists())
+        lists.push_back(to_vector(list.values()));
+      return lists;
+    }
     case v1::Attribute::VALUE_NOT_SET: break;
   }
   reject("attribute {} has no value", quote(name));
+}
+
+Scalar scalar_of(const v1::Scalar& message) {
+  switch (message.value_case()) {
+    case v1::Scalar::kFlag: return message.flag();
+    case v1::Scalar::kInteger: return message.integer();
+    case v1::Scalar::kUnsignedInteger: return message.unsigned_integer();
+    case v1::Scalar::kReal: return message.real();
+    case v1::Scalar::VALUE_NOT_SET: break;
+  }
+  reject("a scalar has no value");
+}
+
+Operand source_of(const v1::Operand& operand) {
+  switch (operand.source_case()) {
+    case v1::Operand::kName: return operand.name();
+    case v1::Operand::kArray: return array_of(type_of(operand.array()), operand.array().data());
+    case v1::Operand::kScalar: return scalar_of(operand.scalar());
+    case v1::Operand::SOURCE_NOT_SET: break;
+  }
+  reject("an operand is empty");
+}
+
+Range range_of(const v1::Range& message) {
+  return {message.has_start() ? std::optional(message.start()) : std::nullopt,
+          message.has_stop() ? std::optional(message.stop()) : std::nullopt,
+          message.has_step() ? message.step() : 1};
 }
 
 Arity arity_of(const v1::Arity& message) { return {message.min(), message.max()}; }
@@ -53,7 +86,7 @@ Error decode(const grpc::Status& status) {
 ArraySpec decode(const v1::ArraySpec& spec) {
   try {
     ArrayType type = type_of(spec);
-    return {spec.name(), std::move(type)};
+    return {spec.name(), std::move(type), spec.column_major()};
   } catch (const Error& error) {
     throw error.within("array " + quote(spec.name()));
   }
@@ -71,13 +104,29 @@ UploadOptions decode(const v1::UploadOptions& options) {
   return {options.device(), options.replace_group(), decode_all(options.preconditions())};
 }
 
-Operand decode(const v1::Operand& operand) {
-  switch (operand.source_case()) {
-    case v1::Operand::kName: return operand.name();
-    case v1::Operand::kArray: return array_of(type_of(operand.array()), operand.array().data());
-    case v1::Operand::SOURCE_NOT_SET: break;
+Index decode(const v1::Index& index) {
+  switch (index.kind_case()) {
+    case v1::Index::kAt: return index.at();
+    case v1::Index::kRange: return range_of(index.range());
+    case v1::Index::kNewAxis: return NewAxis{};
+    case v1::Index::kEllipsis: return Ellipsis{};
+    case v1::Index::KIND_NOT_SET: break;
   }
-  reject("an operand is empty");
+  reject("an index is empty");
+}
+
+ViewStep decode(const v1::ViewStep& step) {
+  switch (step.kind_case()) {
+    case v1::ViewStep::kSubscript: return Subscript{decode_all(step.subscript().indices())};
+    case v1::ViewStep::kTranspose: return Transpose{to_vector(step.transpose().values())};
+    case v1::ViewStep::kReshape: return Reshape{to_vector(step.reshape().values())};
+    case v1::ViewStep::KIND_NOT_SET: break;
+  }
+  reject("a step of a view is empty");
+}
+
+Operand decode(const v1::Operand& operand) {
+  return source_of(operand).with_view(decode_all(operand.view()));
 }
 
 Op decode(const v1::Op& op) {
@@ -97,6 +146,10 @@ Op decode(const v1::Op& op) {
 Request decode(const v1::ExecuteRequest& request) {
   return {decode_all(request.ops()), to_vector(request.temporaries()),
           decode_all(request.preconditions()), to_vector(request.fetch())};
+}
+
+Query decode(const v1::DownloadRequest& request) {
+  return {request.name(), decode_all(request.ops()), to_vector(request.temporaries())};
 }
 
 OpReport decode(const v1::OpReport& report) {
@@ -129,8 +182,12 @@ AttributeInfo decode(const v1::AttributeInfo& info) {
 }
 
 OpInfo decode(const v1::OpInfo& info) {
-  return {info.name(), info.summary(), arity_of(info.inputs()), arity_of(info.outputs()),
-          decode_all(info.attributes())};
+  return {info.name(),
+          info.summary(),
+          arity_of(info.inputs()),
+          arity_of(info.outputs()),
+          decode_all(info.attributes()),
+          info.category()};
 }
 
 }  // namespace tensorhold::wire

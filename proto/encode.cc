@@ -31,6 +31,46 @@ struct AttributeEncoder {
   void operator()(const Reals& values) const {
     assign(values, message.mutable_reals()->mutable_values());
   }
+  void operator()(const IntegerLists& lists) const {
+    v1::IntegerLists& field = *message.mutable_integer_lists();
+    for (const Integers& values : lists) assign(values, field.add_lists()->mutable_values());
+  }
+};
+
+struct ScalarEncoder {
+  v1::Scalar& message;
+
+  void operator()(bool value) const { message.set_flag(value); }
+  void operator()(std::int64_t value) const { message.set_integer(value); }
+  void operator()(std::uint64_t value) const { message.set_unsigned_integer(value); }
+  void operator()(double value) const { message.set_real(value); }
+};
+
+struct IndexEncoder {
+  v1::Index& message;
+
+  void operator()(std::int64_t at) const { message.set_at(at); }
+  void operator()(NewAxis /*index*/) const { message.mutable_new_axis(); }
+  void operator()(Ellipsis /*index*/) const { message.mutable_ellipsis(); }
+  void operator()(const Range& range) const {
+    message.mutable_range()->set_step(range.step);
+    if (range.start) message.mutable_range()->set_start(*range.start);
+    if (range.stop) message.mutable_range()->set_stop(*range.stop);
+  }
+};
+
+struct StepEncoder {
+  v1::ViewStep& message;
+
+  void operator()(const Subscript& step) const {
+    encode_all(step.indices, message.mutable_subscript()->mutable_indices());
+  }
+  void operator()(const Transpose& step) const {
+    assign(step.axes, message.mutable_transpose()->mutable_values());
+  }
+  void operator()(const Reshape& step) const {
+    assign(step.shape, message.mutable_reshape()->mutable_values());
+  }
 };
 
 void set_arity(Arity arity, v1::Arity& message) {
@@ -48,6 +88,7 @@ v1::ArraySpec encode(const ArraySpec& spec) {
   v1::ArraySpec message;
   message.set_name(spec.name);
   set_type(spec.type, message);
+  message.set_column_major(spec.is_column_major);
   return message;
 }
 
@@ -76,14 +117,29 @@ v1::UploadOptions encode(const UploadOptions& options) {
   return message;
 }
 
+v1::Index encode(const Index& index) {
+  v1::Index message;
+  std::visit(IndexEncoder{message}, index);
+  return message;
+}
+
+v1::ViewStep encode(const ViewStep& step) {
+  v1::ViewStep message;
+  std::visit(StepEncoder{message}, step);
+  return message;
+}
+
 v1::Operand encode(const Operand& operand) {
   v1::Operand message;
   if (const Array* array = operand.array()) {
     set_type(array->type(), *message.mutable_array());
     message.mutable_array()->set_data(array->bytes().data(), array->bytes().size());
+  } else if (const Scalar* scalar = operand.scalar()) {
+    std::visit(ScalarEncoder{*message.mutable_scalar()}, *scalar);
   } else {
     message.set_name(*operand.name());
   }
+  encode_all(operand.view(), message.mutable_view());
   return message;
 }
 
@@ -105,6 +161,14 @@ v1::ExecuteRequest encode(const Request& request) {
   assign(request.temporaries, message.mutable_temporaries());
   encode_all(request.preconditions, message.mutable_preconditions());
   assign(request.fetch, message.mutable_fetch());
+  return message;
+}
+
+v1::DownloadRequest encode(const Query& query) {
+  v1::DownloadRequest message;
+  message.set_name(query.name);
+  encode_all(query.ops, message.mutable_ops());
+  assign(query.temporaries, message.mutable_temporaries());
   return message;
 }
 
@@ -170,6 +234,7 @@ v1::OpInfo encode(const OpInfo& info) {
   v1::OpInfo message;
   message.set_name(info.name);
   message.set_summary(info.summary);
+  message.set_category(info.category);
   set_arity(info.inputs, *message.mutable_inputs());
   set_arity(info.outputs, *message.mutable_outputs());
   encode_all(info.attributes, message.mutable_attributes());

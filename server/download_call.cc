@@ -14,8 +14,8 @@ class DownloadCall final : public Call<grpc::ServerWriteReactor<v1::DownloadResp
  public:
   explicit DownloadCall(Backend& backend) : Call(backend, Method::kDownload) {}
 
-  void open(const std::string& name) {
-    after(backend().engine.download(name), [this](Download opened) {
+  void open(Query query) {
+    after(backend().engine.download(std::move(query)), [this](Download opened) {
       download_ = std::make_unique<Download>(std::move(opened));
       unlisted_ = download_->arrays();
       send_next();
@@ -58,7 +58,7 @@ class DownloadCall final : public Call<grpc::ServerWriteReactor<v1::DownloadResp
 grpc::ServerWriteReactor<v1::DownloadResponse>* start_download(Backend& backend,
                                                                const v1::DownloadRequest& request) {
   auto* call = new DownloadCall(backend);
-  call->attempt([&] { call->open(request.name()); });
+  call->attempt([&] { call->open(wire::decode(request)); });
   return call;
 }
 

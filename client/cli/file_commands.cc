@@ -66,10 +66,7 @@ class NpyReader {
 void put_file(const Client& client, const std::string& name, const std::string& path,
               const std::string& device) {
   NpyReader reader(path);
-  if (reader.header().is_column_major) {
-    reject("{} is in Fortran order; save numpy.ascontiguousarray of it instead", quote(path));
-  }
-  const ArraySpec spec{name, reader.header().type};
+  const ArraySpec spec{name, reader.header().type, reader.header().is_column_major};
   client.upload(std::span(&spec, 1), [&](std::span<std::byte> buffer) { reader.read(buffer); },
                 {.device = device});
 }
@@ -78,7 +75,7 @@ void get_file(const Client& client, const std::string& name, const std::string& 
   check_array_name(name);
   OutputFile file(path);
   client.download(
-      name,
+      {name},
       [&](const ArrayInfo& info) {
         const std::string header = format_npy_header(info.type);
         file.write(std::as_bytes(std::span(header)));

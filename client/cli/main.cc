@@ -13,6 +13,7 @@ namespace {
 constexpr const char* kExamples = R"(Examples:
   tensorhold put a a.npy
   tensorhold run average a b -o mean --weights 3,1
+  tensorhold run multiply 'mean[::2]' 0.5 -o 'mean[::2]'
   tensorhold get mean mean.npy
   tensorhold run average --help)";
 

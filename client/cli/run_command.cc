@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "client/cli/commands.h"
+#include "client/cli/op_arguments.h"
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
 
@@ -16,6 +17,35 @@ template <class T>
 CLI::Option* add_value(CLI::App& app, const std::string& flag, const AttributeInfo& info, Op& op) {
   const auto store = [&op, name = info.name](const T& value) { op.attributes[name] = value; };
   return app.add_option_function<T>(flag, store, info.summary)->allow_extra_args(false);
+}
+
+/// Keeps an integer exact.
+Attribute parse_number(const std::string& text) {
+  const std::optional<Scalar> number = parse_scalar(text);
+  if (!number) reject("{} is not a number", quote(text));
+  if (const auto* whole = std::get_if<std::int64_t>(&*number)) return *whole;
+  return std::visit([](auto value) { return static_cast<double>(value); }, *number);
+}
+
+/// Calls `store(attribute, text)` each time that the flag is given.
+template <class Store>
+CLI::Option* add_parsed(CLI::App& app, const std::string& flag, const AttributeInfo& info, Op& op,
+                        Store store) {
+  const auto parse = [&op, name = info.name, flag, store](const std::string& text) {
+    try {
+      store(op.attributes[name], text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(flag, error.what());
+    }
+  };
+  return app.add_option_function<std::string>(flag, parse, info.summary)->trigger_on_parse();
+}
+
+/// The list that an attribute holds, which starts out empty.
+template <class List>
+List& list_in(Attribute& attribute) {
+  return std::holds_alternative<List>(attribute) ? std::get<List>(attribute)
+                                                 : attribute.emplace<List>();
 }
 
 /// The attribute some_name becomes --some-name.
@@ -29,10 +59,21 @@ void add_attribute(CLI::App& app, const AttributeInfo& info, Op& op) {
           info.summary);
       break;
     case AttributeType::kInteger: add_value<std::int64_t>(app, flag, info, op); break;
-    case AttributeType::kReal: add_value<double>(app, flag, info, op); break;
+    case AttributeType::kReal:
+      add_parsed(app, flag, info, op, [](Attribute& value, const std::string& text) {
+        value = parse_number(text);
+      })->type_name("NUMBER");
+      break;
     case AttributeType::kText: add_value<std::string>(app, flag, info, op); break;
     case AttributeType::kIntegers:
-      add_value<Integers>(app, flag, info, op)->delimiter(',')->type_name("INT,");
+      add_parsed(app, flag, info, op, [](Attribute& value, const std::string& text) {
+        std::ranges::copy(parse_integers(text), std::back_inserter(list_in<Integers>(value)));
+      })->type_name("INT,");
+      break;
+    case AttributeType::kIntegerLists:
+      add_parsed(app, flag, info, op, [](Attribute& value, const std::string& text) {
+        list_in<IntegerLists>(value).push_back(parse_integers(text));
+      })->type_name("INT, (repeat it for more lists)");
       break;
     case AttributeType::kReals:
       add_value<Reals>(app, flag, info, op)->delimiter(',')->type_name("FLOAT,");
@@ -53,7 +94,8 @@ int run_op(const Client& client, std::vector<std::string> arguments) {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   CLI::App app(info->summary, "tensorhold run " + info->name);
-  app.add_option("inputs", inputs, "Arrays, or groups")->type_name("NAME");
+  app.add_option("inputs", inputs, "Arrays, groups, numbers, or views such as 'm[1:, ::2].T'")
+      ->type_name("OPERAND");
   app.add_option("-o,--output", outputs, "An output; repeat it for more")
       ->type_name("NAME")
       ->allow_extra_args(false);
@@ -65,8 +107,8 @@ int run_op(const Client& client, std::vector<std::string> arguments) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
-  op.inputs.assign(inputs.begin(), inputs.end());
-  op.outputs.assign(outputs.begin(), outputs.end());
+  std::ranges::transform(inputs, std::back_inserter(op.inputs), parse_operand);
+  std::ranges::transform(outputs, std::back_inserter(op.outputs), parse_operand);
 
   const OpReport report = client.execute({.ops = {std::move(op)}}).reports.at(0);
   if (report.route != Route::kNone) {

@@ -43,11 +43,11 @@ Version put_all(const Client& client, const std::vector<ArraySpec>& specs,
   return client.upload(specs, fill, options);
 }
 
-/// Reads an array or a group into memory, with `name` taken off the front of each name.
-Group get_all(const Client& client, const std::string& name) {
+/// Reads an array or a group into memory, with its name taken off the front of each name.
+Group get_all(const Client& client, const Query& query) {
   std::vector<std::pair<ArrayInfo, std::vector<std::byte>>> received;
   client.download(
-      name,
+      query,
       [&](const ArrayInfo& info) {
         received.emplace_back(info, 0).second.reserve(info.type.size_bytes());
       },
@@ -57,9 +57,20 @@ Group get_all(const Client& client, const std::string& name) {
       });
   Group arrays;
   for (auto& [info, bytes] : received) {
-    arrays.emplace(info.name.substr(name.size()), Array(info.type, std::move(bytes)));
+    arrays.emplace(info.name.substr(query.name.size()), Array(info.type, std::move(bytes)));
   }
   return arrays;
+}
+
+/// The server checks them too, but protobuf cannot carry a name that is not UTF-8.
+void check_names(const std::vector<Op>& ops) {
+  for (const Op& op : ops) {
+    for (const auto* operands : {&op.inputs, &op.outputs}) {
+      for (const Operand& operand : *operands) {
+        if (const std::string* name = operand.name()) check_name(*name);
+      }
+    }
+  }
 }
 
 /// Cuts the data of a download into the pieces of each array.
@@ -162,12 +173,12 @@ Version Client::put_group(const std::string& name, const Group& members,
 
 Array Client::get(const std::string& name) const {
   check_array_name(name);
-  return std::move(get_all(*this, name).begin()->second);
+  return std::move(get_all(*this, {name}).begin()->second);
 }
 
 Group Client::get_group(const std::string& name) const {
   check_group_name(name);
-  return get_all(*this, name);
+  return get_all(*this, {name});
 }
 
 OpReport Client::run(std::string op, std::vector<Operand> inputs, std::vector<Operand> outputs,
@@ -178,15 +189,18 @@ OpReport Client::run(std::string op, std::vector<Operand> inputs, std::vector<Op
   return execute(request).reports.at(0);
 }
 
+Version Client::assign(Operand output, const Expression& value) const {
+  return execute(value.assign_to(std::move(output))).version;
+}
+
+Array Client::evaluate(const Expression& value) const {
+  const Query query = value.query();
+  if (is_group(query.name)) reject("the expression is a group; download its query instead");
+  return std::move(get_all(*this, query).begin()->second);
+}
+
 Response Client::execute(const Request& request) const {
-  // Names are checked here as well, because protobuf cannot carry one that is not UTF-8.
-  for (const Op& op : request.ops) {
-    for (const auto* operands : {&op.inputs, &op.outputs}) {
-      for (const Operand& operand : *operands) {
-        if (const std::string* name = operand.name()) check_name(*name);
-      }
-    }
-  }
+  check_names(request.ops);
   return wire::decode(connection_->call(&Stub::Execute, wire::encode(request)));
 }
 
@@ -262,13 +276,12 @@ Version Client::upload(std::span<const ArraySpec> arrays,
   return response.version();
 }
 
-void Client::download(const std::string& name, const std::function<void(const ArrayInfo&)>& begin,
+void Client::download(const Query& query, const std::function<void(const ArrayInfo&)>& begin,
                       const std::function<void(std::span<const std::byte>)>& take) const {
-  check_name(name);
-  v1::DownloadRequest request;
-  request.set_name(name);
+  check_name(query.name);
+  check_names(query.ops);
   const auto context = connection_->new_context();
-  const auto reader = connection_->stub().Download(context.get(), request);
+  const auto reader = connection_->stub().Download(context.get(), wire::encode(query));
 
   DownloadSplitter splitter(begin, take);
   for (v1::DownloadResponse message; reader->Read(&message);) splitter.add(message);

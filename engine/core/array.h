@@ -19,6 +19,8 @@ using Version = std::uint64_t;
 struct ArraySpec {
   std::string name;
   ArrayType type;
+  /// Whether its bytes arrive with the first axis varying fastest. It is stored row-major anyway.
+  bool is_column_major = false;
 };
 
 /// A stored array.

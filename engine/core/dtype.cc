@@ -55,4 +55,13 @@ Dtype promote(Dtype a, Dtype b) {
                                [&](Dtype wide) { return holds(wide, a) && holds(wide, b); });
 }
 
+Dtype Promotion::result() const {
+  // Floats go first: float16 holds both int8 and uint8, though not the int16 that they promote to.
+  Dtype result = Dtype::kBool;
+  for (std::size_t i = kAllDtypes.size(); i > 0; --i) {
+    if ((seen_ >> i & 1U) != 0) result = promote(result, static_cast<Dtype>(i));
+  }
+  return result;
+}
+
 }  // namespace tensorhold

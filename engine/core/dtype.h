@@ -38,6 +38,8 @@ enum class DtypeKind : std::uint8_t { kBool, kSigned, kUnsigned, kFloat };
 
 DtypeKind kind_of(Dtype dtype);
 
+inline bool is_float(Dtype dtype) { return kind_of(dtype) == DtypeKind::kFloat; }
+
 /// The size of one element in bytes.
 std::size_t size_of(Dtype dtype);
 
@@ -46,6 +48,18 @@ std::string_view to_string(Dtype dtype);
 
 /// The narrowest dtype that holds the values of both, by NumPy's rules.
 Dtype promote(Dtype a, Dtype b);
+
+/// The same for any number of dtypes, in any order.
+class Promotion {
+ public:
+  void add(Dtype dtype) { seen_ |= 1U << static_cast<unsigned>(dtype); }
+
+  /// bool, if there were none.
+  Dtype result() const;
+
+ private:
+  unsigned seen_ = 0;
+};
 
 /// Calls `visitor(std::type_identity<T>{})` with the element type of `dtype`.
 #ifdef __CUDACC__

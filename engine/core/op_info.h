@@ -9,7 +9,15 @@
 namespace tensorhold {
 
 /// The values are those of the wire contract.
-enum class AttributeType : std::uint8_t { kFlag = 1, kInteger, kReal, kText, kIntegers, kReals };
+enum class AttributeType : std::uint8_t {
+  kFlag = 1,
+  kInteger,
+  kReal,
+  kText,
+  kIntegers,
+  kReals,
+  kIntegerLists
+};
 
 constexpr std::string_view to_string(AttributeType type) {
   switch (type) {
@@ -19,6 +27,7 @@ constexpr std::string_view to_string(AttributeType type) {
     case AttributeType::kText: return "text";
     case AttributeType::kIntegers: return "integers";
     case AttributeType::kReals: return "reals";
+    case AttributeType::kIntegerLists: return "integer_lists";
   }
   return "unknown";
 }
@@ -42,6 +51,7 @@ struct OpInfo {
   Arity inputs;
   Arity outputs;
   std::vector<AttributeInfo> attributes{};
+  std::string category{};
 };
 
 }  // namespace tensorhold

@@ -5,8 +5,19 @@
 
 #ifdef __CUDACC__
 #define TENSORHOLD_PORTABLE __host__ __device__ __forceinline__
+#define TENSORHOLD_OUT_OF_LINE __host__ __device__ __noinline__ inline
 #else
 #define TENSORHOLD_PORTABLE inline
+#define TENSORHOLD_OUT_OF_LINE [[gnu::noinline]] inline
+#endif
+
+/// Unrolls the short loop that follows, so that the loop around it can be vectorised.
+#ifdef __CUDA_ARCH__
+#define TENSORHOLD_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define TENSORHOLD_UNROLL
+#else
+#define TENSORHOLD_UNROLL _Pragma("GCC unroll 32")
 #endif
 
 namespace tensorhold {

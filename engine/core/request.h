@@ -5,34 +5,18 @@
 #include <functional>
 #include <map>
 #include <string>
-#include <utility>
 #include <variant>
 #include <vector>
 
 #include "engine/core/array.h"
+#include "engine/core/operand.h"
 
 namespace tensorhold {
 
-/// An input or an output of an op: the name of an array or a group, or a small array by value.
-class Operand {
- public:
-  // NOLINTBEGIN(google-explicit-constructor): a list of operands reads as {"a", "b"}.
-  Operand(std::string name) : source_(std::move(name)) {}
-  Operand(const char* name) : source_(name) {}
-  Operand(Array array) : source_(std::move(array)) {}
-  // NOLINTEND(google-explicit-constructor)
-
-  /// Each is null unless the operand is of that kind.
-  const std::string* name() const { return std::get_if<std::string>(&source_); }
-  const Array* array() const { return std::get_if<Array>(&source_); }
-
- private:
-  std::variant<std::string, Array> source_;
-};
-
-using Integers = std::vector<std::int64_t>;
 using Reals = std::vector<double>;
-using Attribute = std::variant<bool, std::int64_t, double, std::string, Integers, Reals>;
+using IntegerLists = std::vector<Integers>;
+using Attribute =
+    std::variant<bool, std::int64_t, double, std::string, Integers, Reals, IntegerLists>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 struct Op {
@@ -54,6 +38,13 @@ struct Request {
   std::vector<std::string> temporaries{};
   std::vector<Precondition> preconditions{};
   std::vector<std::string> fetch{};
+};
+
+/// An array or a group to download; with ops, as they leave it. They may write only temporaries.
+struct Query {
+  std::string name;
+  std::vector<Op> ops{};
+  std::vector<std::string> temporaries{};
 };
 
 struct UploadOptions {

@@ -5,7 +5,7 @@
 
 namespace tensorhold::cpu {
 
-void run(Processor& processor, const Copy& copy) {
+void run(const Processor& processor, const Copy& copy) {
   processor.team.for_ranges(copy.size_bytes, 512 * kKiB, [&](std::size_t begin, std::size_t end) {
     std::memcpy(copy.destination + begin, copy.source + begin, end - begin);
   });

@@ -18,43 +18,51 @@ class PassedEvent final : public Event {
 /// Finishes each command before it returns, so there is never anything to wait for.
 class HostStream final : public Stream {
  public:
-  explicit HostStream(Processor& processor) : processor_(processor) {}
+  HostStream(Team& team, Simd simd) : team_(team), simd_(simd) {}
 
-  void enqueue(const Command& command) override {
-    std::visit([this](const auto& alternative) { run(processor_, alternative); }, command);
+  void enqueue(const Command& command, std::byte* scratch) override {
+    std::visit([&](const auto& alternative) { run({team_, simd_, scratch}, alternative); },
+               command);
   }
   std::unique_ptr<Event> record() override { return std::make_unique<PassedEvent>(); }
   void wait(const Event& event) override { event.synchronize(); }
   void synchronize() override {}
 
  private:
-  Processor& processor_;
+  Team& team_;
+  Simd simd_;
 };
 
 class Host final : public Device {
  public:
   explicit Host(const HostOptions& options)
-      : processor_{Team(options.threads), options.simd},
+      : team_(options.threads),
+        simd_(options.simd),
         memory_(name(), std::make_unique<HostMemory>(),
                 {.total = options.memory_limit.value_or(physical_memory() / 5 * 4)}) {}
 
   std::string name() const override { return "cpu"; }
 
   std::string description() const override {
-    return fmt::format("OpenMP, {} threads, {}", processor_.team.size(),
-                       to_string(processor_.simd));
+    return fmt::format("OpenMP, {} threads, {}", team_.size(), to_string(simd_));
   }
 
   MemoryPool& memory() override { return memory_; }
 
   std::unique_ptr<Stream> create_stream() override {
-    return std::make_unique<HostStream>(processor_);
+    return std::make_unique<HostStream>(team_, simd_);
+  }
+
+  std::size_t prepare(const Command& command) override {
+    return std::visit([this](const auto& alternative) { return scratch_bytes(team_, alternative); },
+                      command);
   }
 
   bool connect(Device& /*peer*/) override { return false; }
 
  private:
-  Processor processor_;
+  Team team_;
+  Simd simd_;
   MemoryPool memory_;
 };
 

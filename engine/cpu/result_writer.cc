@@ -21,6 +21,7 @@ ResultWriter::~ResultWriter() {
 
 void ResultWriter::write(std::byte* destination, const std::byte* source, std::size_t size) const {
   constexpr std::size_t kLine = 64;
+  if (destination == source) return;
   if (!bypasses_cache_ || size < 4 * kLine) {
     std::memcpy(destination, source, size);
     return;
@@ -39,7 +40,7 @@ void ResultWriter::write(std::byte* destination, const std::byte* source, std::s
 ResultWriter::~ResultWriter() = default;
 
 void ResultWriter::write(std::byte* destination, const std::byte* source, std::size_t size) const {
-  std::memcpy(destination, source, size);
+  if (destination != source) std::memcpy(destination, source, size);
 }
 #endif
 

@@ -7,6 +7,14 @@
 #include <cstdint>
 #include <string_view>
 
+/// Promises that the turns of the loop that follows do not depend on each other. Unlike `omp simd`,
+/// it lets GCC keep the structs within a turn in registers.
+#ifdef __clang__
+#define TENSORHOLD_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define TENSORHOLD_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 namespace tensorhold::cpu {
 
 enum class Simd : std::uint8_t { kBaseline, kAvx2, kAvx512 };

@@ -1,5 +1,7 @@
 #include "engine/cpu/team.h"
 
+#include <omp.h>
+
 #include <algorithm>
 #include <future>
 #include <memory>
@@ -16,6 +18,8 @@ Team::Team(int threads) : size_(threads) {
     size_ = members;
   });
 }
+
+std::size_t Team::member() { return static_cast<std::size_t>(omp_get_thread_num()); }
 
 void Team::for_ranges(std::size_t count, std::size_t grain,
                       const std::function<void(std::size_t, std::size_t)>& body) {

@@ -15,7 +15,10 @@ class Team : Immovable {
   /// 0 means as many threads as OpenMP would choose.
   explicit Team(int threads);
 
-  int size() const { return size_; }
+  std::size_t size() const { return static_cast<std::size_t>(size_); }
+
+  /// Within a call of `for_ranges`, a number below `size` that no other running body has.
+  static std::size_t member();
 
   /// Calls `body(begin, end)`, which must not throw, on ranges that together cover [0, count), and
   /// returns when all are done. Ranges start at multiples of `grain`. Work of a few grains runs on

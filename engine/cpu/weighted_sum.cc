@@ -126,7 +126,7 @@ std::size_t grain_of(const WeightedSum& sum) {
 
 }  // namespace
 
-void run(Processor& processor, const WeightedSum& sum) {
+void run(const Processor& processor, const WeightedSum& sum) {
   visit_accumulator(sum.rule.accumulator, [&]<class Sum>(std::type_identity<Sum>) {
     processor.team.for_ranges(sum.count, grain_of(sum), [&](std::size_t begin, std::size_t end) {
       Tile<Sum> tile(sum, processor.simd);

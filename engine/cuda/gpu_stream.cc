@@ -52,12 +52,12 @@ class GpuEvent final : public Event {
 
 class GpuStream final : public Stream {
  public:
-  GpuStream(int ordinal, cudaMemPool_t pool)
-      : ordinal_(ordinal), pool_(pool), stream_(create_stream(ordinal)) {}
+  GpuStream(int ordinal, cudaMemPool_t pool, Blas& blas)
+      : ordinal_(ordinal), pool_(pool), blas_(blas), stream_(create_stream(ordinal)) {}
 
-  void enqueue(const Command& command) override {
+  void enqueue(const Command& command, std::byte* scratch) override {
     select_gpu(ordinal_);
-    const Queue queue{stream_.get(), pool_};
+    const Queue queue{stream_.get(), pool_, blas_, scratch};
     std::visit([&](const auto& alternative) { launch(queue, alternative); }, command);
   }
 
@@ -79,13 +79,14 @@ class GpuStream final : public Stream {
  private:
   int ordinal_;
   cudaMemPool_t pool_;
+  Blas& blas_;
   OwnedStream stream_;
 };
 
 }  // namespace
 
-std::unique_ptr<Stream> open_stream(int ordinal, cudaMemPool_t pool) {
-  return std::make_unique<GpuStream>(ordinal, pool);
+std::unique_ptr<Stream> open_stream(int ordinal, cudaMemPool_t pool, Blas& blas) {
+  return std::make_unique<GpuStream>(ordinal, pool, blas);
 }
 
 }  // namespace tensorhold::cuda

@@ -26,7 +26,24 @@ class Gpu final : public Device {
   std::string name() const override { return name_; }
   std::string description() const override { return description_; }
   MemoryPool& memory() override { return memory_; }
-  std::unique_ptr<Stream> create_stream() override { return open_stream(ordinal_, source_.pool()); }
+  std::unique_ptr<Stream> create_stream() override {
+    return open_stream(ordinal_, source_.pool(), blas_);
+  }
+
+  std::size_t prepare(const Command& command) override {
+    const auto prepare_one = [this]<class Kind>(const Kind& alternative) -> std::size_t {
+      if constexpr (std::same_as<Kind, Matmul>) {
+        select_gpu(ordinal_);
+        return blas_.prepare(alternative);
+      } else if constexpr (requires { scratch_bytes(alternative); }) {
+        select_gpu(ordinal_);
+        return scratch_bytes(alternative);
+      } else {
+        return 0;
+      }
+    };
+    return std::visit(prepare_one, command);
+  }
 
   bool connect(Device& peer) override {
     auto* other = dynamic_cast<Gpu*>(&peer);
@@ -43,6 +60,7 @@ class Gpu final : public Device {
   std::string description_;
   GpuMemory& source_;
   MemoryPool memory_;
+  Blas blas_;
 };
 
 int count_gpus() {

@@ -3,19 +3,46 @@
 
 #include <cuda_runtime_api.h>
 
+#include <cstddef>
+
 #include "engine/device/command.h"
 
 namespace tensorhold::cuda {
+
+class Blas;
 
 /// Where a kernel is launched. Its GPU is the calling thread's current one.
 struct Queue {
   cudaStream_t stream;
   /// For argument tables that are too large to travel with the launch.
   cudaMemPool_t pool;
+  Blas& blas;
+  /// As much as `scratch_bytes`, or for a product Blas, asks for.
+  std::byte* scratch;
 };
 
 void launch(const Queue& queue, const Copy& copy);
 void launch(const Queue& queue, const WeightedSum& sum);
+void launch(const Queue& queue, const TrimmedMean& mean);
+void launch(const Queue& queue, const Elementwise& command);
+void launch(const Queue& queue, const Join& join);
+void launch(const Queue& queue, const Gather& gather);
+void launch(const Queue& queue, const Permute& permute);
+void launch(const Queue& queue, const Sort& sort);
+void launch(const Queue& queue, const Reduce& reduce);
+void launch(const Queue& queue, const Matmul& product);
+void launch(const Queue& queue, const EncodeBitmap& encode);
+void launch(const Queue& queue, const DecodeBitmap& decode);
+void launch(const Queue& queue, const SelectEntries& select);
+void launch(const Queue& queue, const EncodeThreshold& encode);
+void launch(const Queue& queue, const CheckEntries& check);
+void launch(const Queue& queue, const DecodeThreshold& decode);
+
+// These need the GPU to be the current one, too.
+std::size_t scratch_bytes(const TrimmedMean& mean);
+std::size_t scratch_bytes(const Sort& sort);
+std::size_t scratch_bytes(const Reduce& reduce);
+std::size_t scratch_bytes(const CheckEntries& check);
 
 /// Throws if this program holds no code that the current GPU can run.
 void check_kernels_load();

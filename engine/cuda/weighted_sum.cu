@@ -5,13 +5,10 @@
 #include <cstddef>
 
 #include "engine/cuda/device_table.h"
-#include "engine/cuda/handles.h"
-#include "engine/cuda/kernels.h"
+#include "engine/cuda/grid.cuh"
 
 namespace tensorhold::cuda {
 namespace {
-
-constexpr unsigned kBlockThreads = 256;
 
 /// Inputs that a thread loads before it uses the first, to keep memory busy.
 constexpr unsigned kLoadsInFlight = 4;
@@ -19,12 +16,6 @@ constexpr unsigned kLoadsInFlight = 4;
 /// Elements for each thread: one 16-byte access for the dtypes that usually go with Sum.
 template <class Sum>
 constexpr unsigned kLanes = 32 / sizeof(Sum);
-
-/// Elements that are loaded or stored together.
-template <class T, unsigned kCount>
-struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Pack {
-  T lanes[kCount];
-};
 
 /// Operands that travel with the launch.
 struct InlineOperands {
@@ -121,7 +112,7 @@ __device__ void sum_elements(const Arguments<Operands>& args, std::size_t first)
 template <class Sum, class Operands>
 __global__ void __launch_bounds__(kBlockThreads)
     weighted_sum(const __grid_constant__ Arguments<Operands> args) {
-  const std::size_t first = (std::size_t{blockIdx.x} * kBlockThreads + threadIdx.x) * kLanes<Sum>;
+  const std::size_t first = thread_index() * kLanes<Sum>;
   if (first + kLanes<Sum> <= args.count) {
     sum_elements<Sum, kLanes<Sum>>(args, first);
   } else {
@@ -139,11 +130,8 @@ void launch_with(const Queue& queue, const WeightedSum& sum, const Operands& ope
                                  static_cast<unsigned>(sum.destinations.size()),
                                  operands};
   visit_accumulator(sum.rule.accumulator, [&]<class Sum>(std::type_identity<Sum>) {
-    constexpr std::size_t kBlockElements = kBlockThreads * kLanes<Sum>;
-    const auto blocks = static_cast<unsigned>((sum.count + kBlockElements - 1) / kBlockElements);
-    weighted_sum<Sum><<<blocks, kBlockThreads, 0, queue.stream>>>(args);
+    start(queue, weighted_sum<Sum, Operands>, Grid::over(divide_up(sum.count, kLanes<Sum>)), args);
   });
-  check(cudaGetLastError(), "launch a sum");
 }
 
 }  // namespace

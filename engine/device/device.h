@@ -26,6 +26,10 @@ class Device : Immovable {
 
   virtual std::unique_ptr<Stream> create_stream() = 0;
 
+  /// The working memory that a command needs here. Whatever else it takes to run the command is
+  /// made ready now, while a failure still loses nothing.
+  virtual std::size_t prepare(const Command& command) = 0;
+
   /// Lets this device's commands address the memory of `peer`; false if there is no link. True is
   /// only what the hardware claims: the link may still lose data.
   virtual bool connect(Device& peer) = 0;

@@ -25,8 +25,8 @@ class Stream : Immovable {
   virtual ~Stream() = default;
 
   /// The command may address the device's own memory, staging memory, and the memory of peers that
-  /// the device is connected to.
-  virtual void enqueue(const Command& command) = 0;
+  /// the device is connected to. `scratch` is as much of the device's memory as the command needs.
+  virtual void enqueue(const Command& command, std::byte* scratch) = 0;
 
   /// Marks the point after everything enqueued so far.
   virtual std::unique_ptr<Event> record() = 0;

@@ -5,14 +5,56 @@
 #include <span>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "engine/core/op_info.h"
 #include "engine/core/request.h"
+#include "engine/ops/elementwise/formulas.h"
 
 namespace tensorhold {
 
-/// Ops that add arrays up, element by element.
-enum class SumOp : std::uint8_t { kAverage, kAccumulate };
+/// Ops that combine many arrays, element by element.
+enum class AcrossOp : std::uint8_t { kAverage, kAccumulate, kMedian, kTrimmedMean };
+
+/// Ops that rearrange elements, whatever their values.
+enum class LayoutOp : std::uint8_t {
+  kConcat,
+  kStack,
+  kVstack,
+  kSplit,
+  kTear,
+  kTranspose,
+  kReshape
+};
+
+/// Ops that pick or order elements by indices or by values.
+enum class OrderOp : std::uint8_t { kTake, kShuffle, kSort, kArgsort, kSortByKey, kTopK };
+
+enum class ReduceOp : std::uint8_t {
+  kSum,
+  kMean,
+  kProd,
+  kMin,
+  kMax,
+  kVar,
+  kStd,
+  kNorm,
+  kArgmin,
+  kArgmax,
+  kAny,
+  kAll,
+  kCountNonzero,
+};
+
+struct RequireFiniteOp {};
+struct MatmulOp {};
+
+enum class CodeOp : std::uint8_t {
+  kEncodeBitmap,
+  kDecodeBitmap,
+  kEncodeThreshold,
+  kDecodeThreshold
+};
 
 /// Ops that change where arrays are, or what they are called, and never their values.
 enum class StoreOp : std::uint8_t { kMove, kRename, kDelete };
@@ -20,7 +62,11 @@ enum class StoreOp : std::uint8_t { kMove, kRename, kDelete };
 /// A row of the op table. The runtime has one planner for each alternative of `kind`.
 struct OpDefinition {
   OpInfo info;
-  std::variant<SumOp, StoreOp> kind;
+  std::variant<AcrossOp, ElementwiseOp, LayoutOp, OrderOp, ReduceOp, RequireFiniteOp, MatmulOp,
+               CodeOp, StoreOp>
+      kind;
+  /// Whether planning it waits for values that a device computes, and may then refuse the request.
+  bool inspects_values = false;
 };
 
 std::span<const OpDefinition> op_table();

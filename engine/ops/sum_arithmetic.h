@@ -40,6 +40,12 @@ void visit_accumulator(Accumulator accumulator, const Visitor& visitor) {
   }
 }
 
+/// The type that the accumulator of a mean of elements of type T stands for.
+template <class T>
+using MeanAccumulator =
+    std::conditional_t<HalfFloat<T>, float,
+                       std::conditional_t<std::integral<T> && sizeof(T) == 8, Int128, double>>;
+
 /// Whether a rule can add elements of type T in Sum. Kernels leave the other pairs out.
 template <class Sum, class T>
 inline constexpr bool kIsSummand =

@@ -19,7 +19,7 @@ constexpr int kWholeWeightBits = 62;
 constexpr double kMaxWeightInFloat64 = 0x1p18;
 
 Accumulator accumulator_for(Dtype result) {
-  if (kind_of(result) == DtypeKind::kFloat) {
+  if (is_float(result)) {
     return size_of(result) == 2 ? Accumulator::kFloat32 : Accumulator::kFloat64;
   }
   return size_of(result) == 8 ? Accumulator::kInt128 : Accumulator::kFloat64;
@@ -88,7 +88,7 @@ SumFormula accumulate_formula(Dtype input, Dtype target, std::vector<double> wei
   }
   SumRule rule{.input = input, .output = target, .accumulator = accumulator_for(target)};
   const double total = total_magnitude(weights);
-  if (kind_of(target) != DtypeKind::kFloat && total > kMaxWeightInFloat64) {
+  if (!is_float(target) && total > kMaxWeightInFloat64) {
     rule.accumulator = Accumulator::kInt128;
   }
   if ((rule.accumulator == Accumulator::kFloat32 && total > std::numeric_limits<float>::max()) ||

@@ -44,11 +44,16 @@ Task<Version> Engine::finish_upload(Upload upload, std::stop_token stop) {
           }};
 }
 
-Task<Download> Engine::download(std::string name) {
-  check_name(name);
-  Claims claims{.reads = NameSet({name})};
-  return {std::move(claims),
-          [this, name = std::move(name)] { return Download::open(machine_, store_, name); }};
+Task<Download> Engine::download(Query query) {
+  Request request{std::move(query.ops), std::move(query.temporaries), {}, {std::move(query.name)}};
+  Claims claims = check_request(request);
+  if (!claims.writes.names().empty()) {
+    reject("the ops of a download may write only temporaries, and {} is not one",
+           quote(claims.writes.names().front()));
+  }
+  return {std::move(claims), [this, request = std::move(request)] {
+            return evaluate_request(machine_, store_, request);
+          }};
 }
 
 Task<std::size_t> Engine::remove(std::vector<std::string> names, bool missing_ok,

@@ -69,7 +69,7 @@ class Engine : Immovable {
   Task<Version> finish_upload(Upload upload, std::stop_token stop = {});
 
   /// Opens an array or a group.
-  Task<Download> download(std::string name);
+  Task<Download> download(Query query);
 
   /// Deletes arrays and groups, and gives the number of arrays.
   Task<std::size_t> remove(std::vector<std::string> names, bool missing_ok,

@@ -8,6 +8,7 @@
 #include "engine/runtime/machine.h"
 #include "engine/runtime/name_locks.h"
 #include "engine/runtime/store.h"
+#include "engine/runtime/transfer.h"
 
 namespace tensorhold {
 
@@ -21,5 +22,8 @@ Claims check_request(const Request& request);
 /// devices start cancels it.
 Response execute_request(Machine& machine, Store& store, const Request& request,
                          const std::stop_token& stop);
+
+/// Runs a checked request that writes only temporaries, and opens the one name that it fetches.
+Download evaluate_request(Machine& machine, const Store& store, const Request& request);
 
 }  // namespace tensorhold

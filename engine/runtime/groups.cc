@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/core/fail.h"
@@ -13,10 +14,6 @@ namespace {
 
 /// The names of a group's members without the group's own, in order.
 using Members = std::vector<std::string>;
-
-bool names_group(const Operand& operand) {
-  return operand.name() != nullptr && is_group(*operand.name());
-}
 
 Members members_of(Transaction& transaction, const std::string& group) {
   Members members = transaction.expand(group);
@@ -43,7 +40,9 @@ void check_has_all(const std::string& group, const Members& members, const std::
 void check_not_nested(const Call& call) {
   std::vector<std::string_view> groups;
   for (const auto operands : {call.inputs, call.outputs}) {
-    for (const Operand& operand : operands) groups.emplace_back(*operand.name());
+    for (const Operand& operand : operands) {
+      if (names_group(operand)) groups.emplace_back(*operand.name());
+    }
   }
   std::ranges::sort(groups);
   const auto outer = std::ranges::adjacent_find(
@@ -54,15 +53,29 @@ void check_not_nested(const Call& call) {
   }
 }
 
+/// The op would change such an input between one member and the next.
+void check_arrays_stay(const Call& call) {
+  for (const Operand& input : call.inputs) {
+    if (input.name() == nullptr || names_group(input)) continue;
+    for (const Operand& output : call.outputs) {
+      if (covers(*output.name(), *input.name())) {
+        reject("input {} serves every member, so it must not lie in the output {}",
+               quote(*input.name()), quote(*output.name()));
+      }
+    }
+  }
+}
+
 /// The members that all the groups share, once the outputs have lost any others.
 Members align_members(Transaction& transaction, const Call& call, OutputUse use) {
-  const std::string& first = *call.inputs.front().name();
+  const std::string& first = *std::ranges::find_if(call.inputs, names_group)->name();
   Members members = members_of(transaction, first);
   const auto check_matches_first = [&](const std::string& group, const Members& own) {
     check_has_all(group, own, first, members);
     check_has_all(first, members, group, own);
   };
   for (const Operand& input : call.inputs) {
+    if (!names_group(input)) continue;
     const Members own = members_of(transaction, *input.name());
     if (own.empty()) fail_missing(*input.name());
     check_matches_first(*input.name(), own);
@@ -70,7 +83,7 @@ Members align_members(Transaction& transaction, const Call& call, OutputUse use)
   for (const Operand& output : call.outputs) {
     const std::string& group = *output.name();
     const Members own = members_of(transaction, group);
-    if (use == OutputUse::kReplace) {
+    if (use == OutputUse::kReplace && output.view().empty()) {
       for (const std::string& extra : difference(own, members)) transaction.erase(group + extra);
     } else if (!own.empty()) {
       check_matches_first(group, own);
@@ -79,29 +92,51 @@ Members align_members(Transaction& transaction, const Call& call, OutputUse use)
   return members;
 }
 
-std::vector<Operand> select_member(std::span<const Operand> groups, const std::string& member) {
+std::vector<Operand> select_member(std::span<const Operand> given, const std::string& member) {
   std::vector<Operand> operands;
-  operands.reserve(groups.size());
-  for (const Operand& group : groups) operands.emplace_back(*group.name() + member);
+  operands.reserve(given.size());
+  for (const Operand& operand : given) {
+    operands.push_back(names_group(operand) ? member_of(operand, member) : operand);
+  }
   return operands;
+}
+
+std::size_t count_groups(std::span<const Operand> operands) {
+  return std::ranges::count_if(operands, names_group);
 }
 
 }  // namespace
 
-void for_each_member(Transaction& transaction, const Call& call, OutputUse use,
-                     const std::function<void(const Call&)>& plan) {
-  const auto groups = static_cast<std::size_t>(std::ranges::count_if(call.inputs, names_group) +
-                                               std::ranges::count_if(call.outputs, names_group));
-  if (groups == 0) return plan(call);
-  if (groups != call.inputs.size() + call.outputs.size()) {
+bool names_group(const Operand& operand) {
+  return operand.name() != nullptr && is_group(*operand.name());
+}
+
+Operand member_of(const Operand& group, const std::string& member) {
+  std::string name = *group.name() + member;
+  if (name.size() > kMaxNameBytes) check_name(name);
+  return Operand(std::move(name)).with_view(group.view());
+}
+
+void check_not_mixed(const Call& call) {
+  const std::size_t groups = count_groups(call.inputs) + count_groups(call.outputs);
+  if (groups != 0 && groups != call.inputs.size() + call.outputs.size()) {
     reject("mixes groups with arrays; if one operand ends in '/', all must");
   }
+}
+
+void for_each_member(Transaction& transaction, const Call& call, OutputUse use,
+                     const std::function<void(const Call&)>& plan) {
+  const bool reads_groups = count_groups(call.inputs) > 0;
+  if (count_groups(call.outputs) != (reads_groups ? call.outputs.size() : 0)) {
+    reject("mixes groups with arrays; its outputs must end in '/' just when an input does");
+  }
+  if (!reads_groups) return plan(call);
   check_not_nested(call);
+  check_arrays_stay(call);
 
   for (const std::string& member : align_members(transaction, call, use)) {
     const std::vector<Operand> inputs = select_member(call.inputs, member);
     const std::vector<Operand> outputs = select_member(call.outputs, member);
-    for (const Operand& output : outputs) check_name(*output.name());
     plan({inputs, outputs, call.attributes, call.placement, call.log});
   }
 }

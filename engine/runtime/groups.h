@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
 
 #include "engine/runtime/workspace.h"
 
@@ -16,8 +17,16 @@ enum class OutputUse : std::uint8_t {
   kUpdate,
 };
 
-/// Calls `plan` with `call` itself if its operands are arrays, or once for each member if they are
-/// groups.
+bool names_group(const Operand& operand);
+
+/// The same view of one member of a group.
+Operand member_of(const Operand& group, const std::string& member);
+
+/// Refuses a call that has groups and anything else.
+void check_not_mixed(const Call& call);
+
+/// Calls `plan` with `call` itself if it has no groups, or else once for each member. Inputs that
+/// are not groups serve every member.
 void for_each_member(Transaction& transaction, const Call& call, OutputUse use,
                      const std::function<void(const Call&)>& plan);
 

@@ -25,7 +25,7 @@ class End {
   std::byte* memory() const { return memory_.get(); }
 
   void run(const Command& command) {
-    stream_->enqueue(command);
+    stream_->enqueue(command, nullptr);
     stream_->synchronize();
   }
 

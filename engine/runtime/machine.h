@@ -44,6 +44,7 @@ class Machine : Immovable {
   /// Refuses a name that no device has.
   DeviceId find(std::string_view name) const;
 
+  Device& device(DeviceId id) const { return *devices_[id]; }
   MemoryPool& memory(DeviceId id) const { return devices_[id]->memory(); }
 
   /// Pinned host memory that every device can address. Only a machine with GPUs has any.

@@ -1,12 +1,18 @@
 #include "engine/runtime/name_locks.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tensorhold {
 namespace {
 
+bool reads_any(const Claims& claims, const NameSet& written) {
+  const auto is_written = [&](const std::string& name) { return written.overlaps(name); };
+  return !written.names().empty() && std::ranges::any_of(claims.reads, is_written);
+}
+
 bool conflict(const Claims& a, const Claims& b) {
-  return a.writes.overlaps(b.writes) || a.writes.overlaps(b.reads) || a.reads.overlaps(b.writes);
+  return a.writes.overlaps(b.writes) || reads_any(a, b.writes) || reads_any(b, a.writes);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "engine/core/immovable.h"
@@ -14,7 +15,8 @@ namespace tensorhold {
 
 /// The names that a request will read and write.
 struct Claims {
-  NameSet reads{};
+  /// In any order, since only a request that meets a writer needs to look at them.
+  std::vector<std::string> reads{};
   NameSet writes{};
 };
 

@@ -17,11 +17,12 @@ class NameSet {
 
   /// Whether some array name is in both sets.
   bool overlaps(const NameSet& other) const;
-
- private:
   bool overlaps(std::string_view name) const;
 
   /// Sorted, and none covers another.
+  const std::vector<std::string>& names() const { return names_; }
+
+ private:
   std::vector<std::string> names_;
 };
 

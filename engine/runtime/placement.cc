@@ -22,14 +22,16 @@ std::vector<DeviceId> gpus_by_room(const Machine& machine) {
   return gpus;
 }
 
+DeviceArray allocate_on(const Machine& machine, const ArrayType& type, DeviceId device) {
+  return {type,
+          std::make_shared<Buffer>(device, machine.memory(device).allocate(type.size_bytes()))};
+}
+
 std::vector<DeviceArray> allocate_on(const Machine& machine, std::span<const ArrayType> types,
                                      DeviceId device) {
   std::vector<DeviceArray> arrays;
   arrays.reserve(types.size());
-  for (const ArrayType& type : types) {
-    Block block = machine.memory(device).allocate(type.size_bytes());
-    arrays.push_back({type, std::make_shared<Buffer>(device, std::move(block))});
-  }
+  for (const ArrayType& type : types) arrays.push_back(allocate_on(machine, type, device));
   return arrays;
 }
 
@@ -48,7 +50,11 @@ std::optional<std::vector<DeviceArray>> try_allocate_on(const Machine& machine,
 
 Placement Placement::named(const Machine& machine, std::string_view name) {
   if (name.empty()) return {};
-  return {.device = machine.find(name), .is_required = true};
+  return on(machine.find(name));
+}
+
+DeviceId roomiest_device(const Machine& machine) {
+  return machine.device_count() > kFirstGpu ? gpus_by_room(machine).front() : kHostId;
 }
 
 std::vector<DeviceArray> allocate(const Machine& machine, std::span<const ArrayType> types,
@@ -65,6 +71,8 @@ std::vector<DeviceArray> allocate(const Machine& machine, std::span<const ArrayT
 }
 
 DeviceArray allocate(const Machine& machine, const ArrayType& type, Placement placement) {
+  if (placement.device && placement.is_required)
+    return allocate_on(machine, type, *placement.device);
   return std::move(allocate(machine, std::span(&type, 1), placement).front());
 }
 

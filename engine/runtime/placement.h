@@ -18,9 +18,14 @@ struct Placement {
   /// Allows no other device.
   bool is_required = false;
 
+  static Placement on(DeviceId device) { return {device, true}; }
+
   /// What a client means by a device's name, which may be empty.
   static Placement named(const Machine& machine, std::string_view name);
 };
+
+/// The GPU with the most room, or the host if there is none.
+DeviceId roomiest_device(const Machine& machine);
 
 /// Makes arrays with undefined content, all on one device. Throws kResourceExhausted if none that
 /// `placement` allows has room.

@@ -15,11 +15,11 @@ void plan_move(Workspace& workspace, const Call& call) {
   if (!call.placement.device) reject("needs a device to move to");
   for (const Operand& input : call.inputs) {
     for (const std::string& name : workspace.transaction().expand_existing(*input.name())) {
-      const DeviceArray from = workspace.input(name);
+      const ArrayView from = ArrayView::of(workspace.transaction().read(name).array);
       if (from.device() == call.placement.device) continue;
-      const DeviceArray to = workspace.scratch(from.type, call.placement);
+      const DeviceArray to = workspace.new_array(from.type(), call.placement);
       schedule_copy(workspace.schedule(), {from.device(), from.data()}, {to.device(), to.data()},
-                    from.type.size_bytes(), call.log);
+                    from.size_bytes(), call.log);
       workspace.transaction().relocate(name, to);
     }
   }

@@ -1,11 +1,21 @@
 #include "engine/runtime/schedule.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
+
+#include "engine/core/fail.h"
 
 namespace tensorhold {
 
 Schedule::StepId Schedule::add(Lane lane, Command command, std::span<const StepId> after) {
+  if (const std::size_t size = machine_.device(lane.device).prepare(command); size > 0) {
+    Block& scratch = scratch_[lane];
+    if (!scratch || scratch.get_deleter().size < size) {
+      scratch.reset();
+      scratch = machine_.memory(lane.device).allocate(size);
+    }
+  }
   Step step{lane, std::move(command), {}};
   const auto wait_for = [&](std::span<const StepId> earlier_steps) {
     for (const StepId earlier : earlier_steps) {
@@ -26,6 +36,23 @@ void Schedule::barrier() {
   frontier_.clear();
   for (const auto& [lane, tail] : tails_) frontier_.push_back(tail);
   tails_.clear();
+}
+
+void Schedule::append(DeviceId worker, Command command) {
+  barrier();
+  add({worker}, std::move(command));
+}
+
+const std::byte* Schedule::read_back(DeviceId device, const std::byte* data, std::size_t size) {
+  if (device == kHostId) return data;
+  const std::size_t taken = std::bit_ceil(std::max(size, sizeof(std::max_align_t)));
+  if (mailbox_.size() < taken) {
+    const std::size_t capacity = std::max(taken, 4 * kKiB);
+    mailbox_ = {staging_.emplace_back(machine_.staging().allocate(capacity)).get(), capacity};
+  }
+  std::byte* copy = std::exchange(mailbox_, mailbox_.subspan(taken)).data();
+  append(device, Copy{data, copy, size});
+  return copy;
 }
 
 std::byte* Schedule::staging_slot(std::size_t slot, std::size_t size) {
@@ -70,13 +97,23 @@ void Schedule::run() {
   }
 }
 
+void Schedule::run_so_far() {
+  if (!overwritten_.empty())
+    fail(ErrorCode::kInternal, "a plan would overwrite an array too early");
+  run();
+  steps_.clear();
+  tails_.clear();
+  frontier_.clear();
+}
+
 void Schedule::issue(const std::map<Lane, StreamPool::Lease>& streams) const {
   std::map<StepId, std::unique_ptr<Event>> events;
   for (StepId id = 0; id < steps_.size(); ++id) {
     const Step& step = steps_[id];
     Stream& stream = *streams.at(step.lane);
     for (const StepId earlier : step.after) stream.wait(*events.at(earlier));
-    stream.enqueue(step.command);
+    const auto scratch = scratch_.find(step.lane);
+    stream.enqueue(step.command, scratch == scratch_.end() ? nullptr : scratch->second.get());
     if (step.is_awaited) events.emplace(id, stream.record());
   }
 }

@@ -40,6 +40,13 @@ class Schedule {
   /// Orders everything added from now on after everything added so far.
   void barrier();
 
+  /// Adds a command that computes after everything added so far.
+  void append(DeviceId worker, Command command);
+
+  /// Where the host will find a few bytes of a device's memory, as they are after everything added
+  /// so far, once that has run. They stay there until more is run.
+  const std::byte* read_back(DeviceId device, const std::byte* data, std::size_t size);
+
   /// Staging memory of at least `size` bytes. A slot is the same memory on both sides of a barrier.
   std::byte* staging_slot(std::size_t slot, std::size_t size);
 
@@ -54,6 +61,9 @@ class Schedule {
 
   /// Runs the commands and waits for them. If that throws, overwritten buffers are marked damaged.
   void run();
+
+  /// The same, in the midst of planning; so nothing may have been overwritten yet.
+  void run_so_far();
 
  private:
   struct Step {
@@ -78,7 +88,11 @@ class Schedule {
   /// The tails at that barrier.
   std::vector<StepId> frontier_;
   std::vector<Slot> slots_;
+  /// What is left of the staging memory for reading back.
+  std::span<std::byte> mailbox_;
   std::vector<Block> staging_;
+  /// The working memory of each lane, which its commands use in turn.
+  std::map<Lane, Block> scratch_;
   std::vector<std::shared_ptr<Buffer>> retained_;
   std::vector<std::shared_ptr<Buffer>> overwritten_;
 };

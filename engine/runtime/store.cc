@@ -6,11 +6,19 @@
 
 namespace tensorhold {
 
-std::optional<StoredArray> Store::find(std::string_view name) const {
+Store::Shortcut& Store::shortcut_for(std::string_view name) const {
+  return shortcuts_[std::hash<std::string_view>{}(name) & (shortcuts_.size() - 1)];
+}
+
+const StoredArray* Store::find(std::string_view name) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = arrays_.find(name);
-  if (found == arrays_.end()) return std::nullopt;
-  return found->second;
+  Shortcut& shortcut = shortcut_for(name);
+  if (shortcut == nullptr || shortcut->first != name) {
+    const auto found = arrays_.find(name);
+    if (found == arrays_.end()) return nullptr;
+    shortcut = &*found;
+  }
+  return &shortcut->second;
 }
 
 std::vector<std::string> Store::names(std::string_view prefix) const {
@@ -46,14 +54,25 @@ Version Store::commit(Changes changes) noexcept {
   Arrays replaced;
   const std::scoped_lock lock(mutex_);
   Version version = 0;
-  for (const std::string& name : changes.erased) replaced.insert(arrays_.extract(name));
-  for (auto& [name, stored] : changes.written) {
-    replaced.insert(arrays_.extract(name));
-    if (stored.version != 0) continue;
-    if (version == 0) version = next_version();
-    stored.version = version;
+  for (const std::string& name : changes.erased) {
+    shortcut_for(name) = nullptr;
+    replaced.insert(replaced.end(), arrays_.extract(name));
   }
-  arrays_.merge(changes.written);
+  // The names come in order, so each is likely to belong just after the one before.
+  auto next = arrays_.end();
+  while (!changes.written.empty()) {
+    auto node = changes.written.extract(changes.written.begin());
+    if (node.mapped().version == 0) {
+      if (version == 0) version = next_version();
+      node.mapped().version = version;
+    }
+    if (next == arrays_.end() || next->first < node.key()) next = arrays_.lower_bound(node.key());
+    if (next != arrays_.end() && next->first == node.key()) {
+      replaced.insert(replaced.end(), arrays_.extract(next++));
+    }
+    const auto entry = arrays_.insert(next, std::move(node));
+    shortcut_for(entry->first) = &*entry;
+  }
   return version;
 }
 

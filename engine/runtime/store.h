@@ -4,7 +4,6 @@
 #include <functional>
 #include <map>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,9 +27,10 @@ class Store : Immovable {
 
   explicit Store(const Machine& machine) : machine_(machine) {}
 
-  /// The caller must hold a lock on the name: a writer that has the lock counts the references to a
-  /// buffer, and relies on no new one appearing.
-  std::optional<StoredArray> find(std::string_view name) const;
+  /// Null if there is no such array. The caller must hold a lock on the name, until which the entry
+  /// stays; a writer that has the lock counts the references to a buffer, and relies on no new one
+  /// appearing.
+  const StoredArray* find(std::string_view name) const;
 
   /// The names that start with `prefix`, in order.
   std::vector<std::string> names(std::string_view prefix) const;
@@ -45,11 +45,17 @@ class Store : Immovable {
   Version commit(Changes changes) noexcept;
 
  private:
+  using Shortcut = const Arrays::value_type*;
+
+  Shortcut& shortcut_for(std::string_view name) const;
   Version next_version();
 
   const Machine& machine_;
   mutable std::mutex mutex_;
   Arrays arrays_;
+  /// Entries by the hash of their names, where one may displace another. Unlike a full hash table
+  /// it never grows, which a commit could not afford.
+  mutable std::vector<Shortcut> shortcuts_ = std::vector<Shortcut>(std::size_t{1} << 16U);
   Version last_version_ = 0;
 };
 

@@ -32,14 +32,16 @@ using Destination = Region<std::byte>;
 
 /// Work in which element i of the result depends on element i of each source alone.
 struct Sweep {
+  /// Makes the command for `count` elements, given addresses that its device can reach: one for
+  /// each source, and at most one for each destination.
+  using MakeCommand =
+      std::function<Command(std::size_t count, std::span<const std::byte* const> sources,
+                            std::span<std::byte* const> destinations)>;
+
   std::vector<Source> sources;
   /// Each receives the same result.
   std::vector<Destination> destinations;
-  /// Makes the command for `count` elements, given addresses that its device can reach: one for
-  /// each source, and at most one for each destination.
-  std::function<Command(std::size_t count, std::span<const std::byte* const> sources,
-                        std::span<std::byte* const> destinations)>
-      command;
+  MakeCommand command;
 };
 
 /// Adds a sweep after everything in `schedule`, with each share computed by its worker.

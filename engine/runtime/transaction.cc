@@ -16,8 +16,8 @@ void Transaction::require(std::span<const Precondition> preconditions) const {
     return version == 0 ? "missing" : fmt::format("at version {}", version);
   };
   for (const auto& [name, expected] : preconditions) {
-    const std::optional<StoredArray> stored = store_.find(name);
-    const Version actual = stored ? stored->version : 0;
+    const StoredArray* stored = store_.find(name);
+    const Version actual = stored != nullptr ? stored->version : 0;
     if (actual != expected) {
       fail(ErrorCode::kAborted, "{} had to be {}, but is {}", quote(name), state(expected),
            state(actual));
@@ -29,22 +29,28 @@ Transaction::Slot& Transaction::slot(std::string_view name) {
   const auto place = slots_.lower_bound(name);
   if (place != slots_.end() && place->first == name) return place->second;
 
-  Slot loaded{.stored = is_temporary(name) ? std::nullopt : store_.find(name)};
-  if (loaded.stored) {
-    const std::shared_ptr<Buffer>& buffer = loaded.stored->array.buffer;
-    constexpr long kStoreAndThis = 2;
-    const bool is_alone = buffer.use_count() == kStoreAndThis;
+  Slot loaded;
+  if (const StoredArray* stored = is_temporary(name) ? nullptr : store_.find(name)) {
+    const std::shared_ptr<Buffer>& buffer = stored->array.buffer;
+    const bool is_alone = buffer.use_count() == 1;
     // use_count() orders nothing. Dropping a reference does: it puts what follows after the reads
     // of those who dropped theirs.
     std::shared_ptr<Buffer>(buffer).reset();
-    loaded.sharing = is_alone ? Sharing::kStoreOnly : Sharing::kShared;
+    loaded = {*stored, is_alone ? Sharing::kStoreOnly : Sharing::kShared};
   }
   return slots_.emplace_hint(place, name, std::move(loaded))->second;
 }
 
 const StoredArray* Transaction::find(std::string_view name) {
-  const std::optional<StoredArray>& stored = slot(name).stored;
+  const auto found = slots_.find(name);
+  if (found == slots_.end()) return is_temporary(name) ? nullptr : store_.find(name);
+  const std::optional<StoredArray>& stored = found->second.stored;
   return stored ? &*stored : nullptr;
+}
+
+std::optional<std::size_t> Transaction::promise(std::string_view name) const {
+  const auto found = slots_.find(name);
+  return found == slots_.end() ? std::nullopt : found->second.promise;
 }
 
 const StoredArray& Transaction::read(std::string_view name) {
@@ -64,7 +70,7 @@ std::vector<std::string> Transaction::expand(std::string_view name) {
   }
   std::vector<std::string> names;
   for (auto it = slots_.lower_bound(name); it != slots_.end() && covers(name, it->first); ++it) {
-    if (it->second.stored) names.push_back(it->first);
+    if (it->second.stored || it->second.promise) names.push_back(it->first);
   }
   return names;
 }
@@ -75,10 +81,15 @@ std::vector<std::string> Transaction::expand_existing(std::string_view name) {
   return names;
 }
 
-void Transaction::write(std::string_view name, DeviceArray array) {
-  Slot& target = slot(name);
-  const bool keeps_buffer = target.stored && target.stored->array.buffer == array.buffer;
-  target = {StoredArray{std::move(array)}, keeps_buffer ? target.sharing : Sharing::kPrivate, true};
+const DeviceArray& Transaction::Slot::replace(DeviceArray array) {
+  sharing = Sharing::kPrivate;
+  is_changed = true;
+  return stored.emplace(StoredArray{std::move(array)}).array;
+}
+
+void Transaction::Slot::rewrite() {
+  if (stored) stored->version = 0;
+  is_changed = true;
 }
 
 void Transaction::relocate(std::string_view name, DeviceArray array) {
@@ -87,7 +98,8 @@ void Transaction::relocate(std::string_view name, DeviceArray array) {
 }
 
 void Transaction::rename(std::string_view from, std::string_view to) {
-  Slot moved{StoredArray{read(from).array}, sharing(from), true};
+  const Sharing sharing = slot(from).sharing;
+  Slot moved{StoredArray{read(from).array}, sharing, true};
   erase(from);
   slot(to) = std::move(moved);
 }

@@ -32,6 +32,21 @@ enum class Sharing : std::uint8_t {
 /// every name that it passes here.
 class Transaction {
  public:
+  /// What a name means in this transaction.
+  struct Slot {
+    std::optional<StoredArray> stored;
+    Sharing sharing = Sharing::kPrivate;
+    bool is_changed = false;
+    /// Identifies a value that the name is about to be given. `expand` lists such a name already.
+    std::optional<std::size_t> promise{};
+
+    /// Gives the name a new value in a new buffer.
+    const DeviceArray& replace(DeviceArray array);
+
+    /// Gives the name a new value in the buffer that it has.
+    void rewrite();
+  };
+
   explicit Transaction(const Store& store, NameSet temporaries = {})
       : store_(store), temporaries_(std::move(temporaries)) {}
 
@@ -51,11 +66,10 @@ class Transaction {
   /// The same, but throws kNotFound if there are none.
   std::vector<std::string> expand_existing(std::string_view name);
 
-  /// For an existing array.
-  Sharing sharing(std::string_view name) { return slot(name).sharing; }
+  /// For changing a name. It stays where it is.
+  Slot& slot(std::string_view name);
 
-  /// Gives the name a new value, in a new buffer or in the one that it had.
-  void write(std::string_view name, DeviceArray array);
+  std::optional<std::size_t> promise(std::string_view name) const;
 
   /// Gives the name a new buffer with the same value, and so the same version.
   void relocate(std::string_view name, DeviceArray array);
@@ -74,14 +88,6 @@ class Transaction {
   Store::Changes changes() const;
 
  private:
-  struct Slot {
-    std::optional<StoredArray> stored;
-    Sharing sharing = Sharing::kPrivate;
-    bool is_changed = false;
-  };
-
-  Slot& slot(std::string_view name);
-
   const Store& store_;
   NameSet temporaries_;
   std::map<std::string, Slot, std::less<>> slots_;

@@ -9,7 +9,7 @@
 #include "engine/core/name.h"
 #include "engine/runtime/placement.h"
 #include "engine/runtime/sweep.h"
-#include "engine/runtime/transaction.h"
+#include "engine/runtime/views.h"
 
 namespace tensorhold {
 namespace {
@@ -38,6 +38,18 @@ std::vector<DeviceArray> check_and_allocate(const Machine& machine,
   types.reserve(specs.size());
   for (const ArraySpec& spec : specs) types.push_back(spec.type);
   return allocate(machine, types, Placement::named(machine, options.device));
+}
+
+DeviceArray to_row_major(Workspace& workspace, const DeviceArray& received,
+                         const UploadOptions& options) {
+  const Shape& shape = received.type.shape();
+  const Layout columns = transpose(Layout::dense({shape.rbegin(), shape.rend()}), {});
+  if (columns.is_dense()) return received;
+  DeviceArray rows =
+      workspace.new_array(received.type, {received.device(), !options.device.empty()});
+  RouteLog unreported;
+  copy_view(workspace, ArrayView::of(received).with(columns), ArrayView::of(rows), unreported);
+  return rows;
 }
 
 }  // namespace
@@ -92,24 +104,28 @@ Claims Upload::check_complete() const {
   writes.reserve(specs_.size() + 1);
   for (const ArraySpec& spec : specs_) writes.push_back(spec.name);
   if (!options_.replace_group.empty()) writes.push_back(options_.replace_group);
-  return {NameSet(std::move(reads)), NameSet(std::move(writes))};
+  return {std::move(reads), NameSet(std::move(writes))};
 }
 
 Version Upload::commit(Store& store) const {
-  Transaction transaction(store);
+  Workspace workspace(*machine_, store, {}, {});
+  Transaction& transaction = workspace.transaction();
   transaction.require(options_.preconditions);
   if (!options_.replace_group.empty()) transaction.erase(options_.replace_group);
   for (std::size_t i = 0; i < specs_.size(); ++i) {
-    transaction.write(specs_[i].name, cursor_.arrays()[i]);
+    const DeviceArray& received = cursor_.arrays()[i];
+    transaction.slot(specs_[i].name)
+        .replace(specs_[i].is_column_major ? to_row_major(workspace, received, options_)
+                                           : received);
   }
+  workspace.schedule().run();
   return store.commit(transaction.changes());
 }
 
 Download::Download(Machine& machine, std::vector<ArrayInfo> infos, std::vector<DeviceArray> arrays)
     : machine_(&machine), infos_(std::move(infos)), cursor_(std::move(arrays)) {}
 
-Download Download::open(Machine& machine, const Store& store, const std::string& name) {
-  Transaction transaction(store);
+Download Download::open(Machine& machine, Transaction& transaction, const std::string& name) {
   std::vector<ArrayInfo> infos;
   std::vector<DeviceArray> arrays;
   for (std::string& member : transaction.expand_existing(name)) {

@@ -12,6 +12,7 @@
 #include "engine/runtime/machine.h"
 #include "engine/runtime/name_locks.h"
 #include "engine/runtime/store.h"
+#include "engine/runtime/transaction.h"
 
 namespace tensorhold {
 
@@ -66,7 +67,7 @@ class Upload {
 class Download {
  public:
   /// Opens an array or a group, which the caller holds a lock on.
-  static Download open(Machine& machine, const Store& store, const std::string& name);
+  static Download open(Machine& machine, Transaction& transaction, const std::string& name);
 
   const std::vector<ArrayInfo>& arrays() const { return infos_; }
   std::size_t remaining() const { return cursor_.remaining(); }

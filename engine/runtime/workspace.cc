@@ -2,43 +2,56 @@
 
 #include <algorithm>
 
+#include "engine/runtime/shares.h"
+#include "engine/runtime/sweep.h"
+
 namespace tensorhold {
 
-DeviceArray Workspace::input(const Operand& operand) {
-  if (const Array* value = operand.array()) {
-    DeviceArray array = scratch(value->type(), {.device = kHostId, .is_required = true});
-    std::ranges::copy(value->bytes(), array.data());
-    return array;
-  }
-  const DeviceArray& array = transaction_.read(*operand.name()).array;
-  schedule_.retain(array.buffer);
-  return array;
+DeviceId Workspace::choose_worker(const Call& call, std::span<const std::size_t> held_by_device) {
+  if (call.placement.device) return *call.placement.device;
+  if (!policy_.uses_gpus) return kHostId;
+  if (std::ranges::max(held_by_device) > 0) return home_of(held_by_device);
+  const Buffer* old = call.outputs.empty() ? nullptr : buffer_of(*call.outputs.front().name());
+  return old != nullptr ? old->device : roomiest_device(machine());
 }
 
-DeviceArray Workspace::scratch(const ArrayType& type, Placement placement) {
+DeviceArray Workspace::new_array(const ArrayType& type, Placement placement) {
   DeviceArray array = allocate(machine(), type, placement);
   schedule_.retain(array.buffer);
   return array;
 }
 
-DeviceArray Workspace::output(std::string_view name, const ArrayType& type, Placement placement) {
-  const bool reuses = can_reuse(name, type, placement);
-  DeviceArray array = reuses ? input(std::string(name)) : scratch(type, placement);
-  if (reuses && transaction_.sharing(name) == Sharing::kStoreOnly)
-    schedule_.overwrite(array.buffer);
-  transaction_.write(name, array);
-  return array;
+ArrayView Workspace::output(std::string_view name, const ArrayType& type, Placement placement,
+                            Reuse reuse) {
+  Transaction::Slot& slot = transaction_.slot(name);
+  const auto can_reuse = [&](const DeviceArray& old) {
+    return old.type == type && old.device() == placement.device && !old.buffer->damaged &&
+           (slot.sharing == Sharing::kPrivate ||
+            (slot.sharing == Sharing::kStoreOnly && policy_.overwrites));
+  };
+  if (reuse == Reuse::kIfFree && slot.stored && can_reuse(slot.stored->array)) {
+    if (slot.sharing == Sharing::kStoreOnly) schedule_.overwrite(slot.stored->array.buffer);
+    slot.rewrite();
+    return ArrayView::of(slot.stored->array);
+  }
+  return ArrayView::of(slot.replace(new_array(type, placement)));
 }
 
-bool Workspace::can_reuse(std::string_view name, const ArrayType& type, Placement placement) {
-  const StoredArray* old = transaction_.find(name);
-  if (old == nullptr || old->array.type != type || old->array.device() != placement.device ||
-      old->array.buffer->damaged) {
-    return false;
+ArrayView Workspace::update(std::string_view name, Placement placement) {
+  const ArrayView old = ArrayView::of(transaction_.read(name).array);
+  if (!placement.device) placement.device = old.device();
+  ArrayView updated = output(name, old.type(), placement, Reuse::kIfFree);
+  if (updated.buffer != old.buffer) {
+    RouteLog unreported;
+    schedule_copy(schedule_, {old.device(), old.data()}, {updated.device(), updated.data()},
+                  old.size_bytes(), unreported);
   }
-  const Sharing sharing = transaction_.sharing(name);
-  return sharing == Sharing::kPrivate ||
-         (sharing == Sharing::kStoreOnly && overwriting_ == Overwriting::kAllowed);
+  return updated;
+}
+
+const Buffer* Workspace::buffer_of(std::string_view name) {
+  const StoredArray* stored = transaction_.find(name);
+  return stored == nullptr ? nullptr : stored->array.buffer.get();
 }
 
 }  // namespace tensorhold

@@ -1,51 +1,19 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "engine/core/request.h"
+#include "engine/runtime/array_view.h"
 #include "engine/runtime/placement.h"
 #include "engine/runtime/route_log.h"
 #include "engine/runtime/schedule.h"
 #include "engine/runtime/transaction.h"
 
 namespace tensorhold {
-
-/// Whether a result may be written over the stored value that it replaces.
-enum class Overwriting : std::uint8_t { kAllowed, kForbidden };
-
-/// What the planner of an op works with: it takes operands from here, binds results to names in the
-/// transaction, and adds the commands that will compute them to the schedule.
-class Workspace {
- public:
-  Workspace(Machine& machine, const Store& store, NameSet temporaries, Overwriting overwriting)
-      : transaction_(store, std::move(temporaries)),
-        schedule_(machine),
-        overwriting_(overwriting) {}
-
-  Machine& machine() const { return schedule_.machine(); }
-  Transaction& transaction() { return transaction_; }
-  Schedule& schedule() { return schedule_; }
-
-  /// The array that an operand stands for, kept alive for the schedule.
-  DeviceArray input(const Operand& operand);
-
-  /// A new array, kept alive for the schedule.
-  DeviceArray scratch(const ArrayType& type, Placement placement);
-
-  /// Binds `name` to an array for commands to fill. That is the array it had, if this is of the
-  /// same type, in the right place, and free to be overwritten; so a command must read each element
-  /// of the old value before it writes that element.
-  DeviceArray output(std::string_view name, const ArrayType& type, Placement placement);
-
- private:
-  bool can_reuse(std::string_view name, const ArrayType& type, Placement placement);
-
-  Transaction transaction_;
-  Schedule schedule_;
-  Overwriting overwriting_;
-};
 
 /// One application of an op: to its own operands, or to one member of each of its groups.
 struct Call {
@@ -55,6 +23,57 @@ struct Call {
   /// The device that the op names, if it does.
   Placement placement;
   RouteLog& log;
+};
+
+/// The liberties that a plan may take.
+struct Policy {
+  /// Whether a result may be written over the stored value that it replaces.
+  bool overwrites = true;
+  /// Whether GPUs may work on ops that name no device.
+  bool uses_gpus = true;
+};
+
+/// Whether a result may take the buffer that its name has.
+enum class Reuse : std::uint8_t { kNever, kIfFree };
+
+/// What the planner of an op works with: it takes operands from the transaction, binds results to
+/// names there, and adds the commands that will compute them to the schedule.
+class Workspace {
+ public:
+  Workspace(Machine& machine, const Store& store, NameSet temporaries, Policy policy)
+      : transaction_(store, std::move(temporaries)), schedule_(machine), policy_(policy) {}
+
+  Machine& machine() const { return schedule_.machine(); }
+  Transaction& transaction() { return transaction_; }
+  Schedule& schedule() { return schedule_; }
+  Policy& policy() { return policy_; }
+
+  /// The device that an op names, or else the one that holds the most of its bytes. If none holds
+  /// any, it is where the first output is, or else the roomiest.
+  DeviceId choose_worker(const Call& call, std::span<const std::size_t> held_by_device);
+
+  /// A new array, kept alive for the schedule.
+  DeviceArray new_array(const ArrayType& type, Placement placement);
+
+  ArrayView scratch(const ArrayType& type, DeviceId device) {
+    return ArrayView::of(new_array(type, Placement::on(device)));
+  }
+
+  /// Binds `name` to an array for commands to fill. With kIfFree that is the array it had, if this
+  /// is of the same type, in the right place, and free to be overwritten.
+  ArrayView output(std::string_view name, const ArrayType& type, Placement placement, Reuse reuse);
+
+  /// Gives `name` a new version with the value that it has, for commands to change. It is copied
+  /// only if it is not free to be overwritten: by default to its own device, if that has room.
+  ArrayView update(std::string_view name, Placement placement = {});
+
+  /// The buffer that `name` has, or null.
+  const Buffer* buffer_of(std::string_view name);
+
+ private:
+  Transaction transaction_;
+  Schedule schedule_;
+  Policy policy_;
 };
 
 }  // namespace tensorhold

@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 
 BUILD_PACKAGES=(
   ca-certificates ccache cmake g++ ninja-build pkg-config python3 python3-venv
-  libcli11-dev libfmt-dev libspdlog-dev
+  libabsl-dev libcli11-dev libfmt-dev libhwy-dev libopenblas-dev libspdlog-dev
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev libssl-dev zlib1g-dev
 )
@@ -23,7 +23,7 @@ list_requirements() {
 Packages are installed by these scripts on Debian 12, Ubuntu 24.04 and later. Elsewhere, install:
   g++ 12 or later, with OpenMP; CMake 3.25; Ninja; Python 3.10 with venv
   gRPC 1.51 for C++, with its protoc plugin; Protocol Buffers, with protoc
-  prometheus-cpp; spdlog; fmt; CLI11
+  Abseil; CLI11; fmt; Highway; OpenBLAS; prometheus-cpp; spdlog
   for the tests: GoogleTest
   for a GPU: the CUDA toolkit, 12 or later
 Then run the script again with TENSORHOLD_SKIP_APT=1.
@@ -97,4 +97,18 @@ configure() {
 build() {
   say "building"
   cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@"
+}
+
+# Starts a server with the given flags, which stops when the script does. Sets `address`.
+start_server() {
+  say "starting a server"
+  log=$(mktemp)
+  build/bin/tensorhold-server --listen 127.0.0.1:0 --log-level info "$@" 2>"$log" &
+  server=$!
+  trap 'kill "$server" 2>/dev/null && wait "$server"; rm -f "$log"' EXIT
+  until address=$(grep -oP 'listening on \K\S+' "$log"); do
+    kill -0 "$server" 2>/dev/null || die "$(<"$log")"
+    sleep 0.1
+  done
+  cat "$log" >&2
 }

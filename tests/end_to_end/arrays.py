@@ -1,5 +1,7 @@
 """Arrays for tests, and comparing them."""
 
+import math
+
 import ml_dtypes
 import numpy as np
 
@@ -23,3 +25,15 @@ def assert_same_bits(actual, expected):
     if actual.tobytes() != expected.tobytes():
         np.testing.assert_array_equal(actual, expected)
         raise AssertionError(f"equal values, but other bits:\n{actual}\n{expected}")
+
+
+def sub_arrays(x, axes):
+    """Returns them along the first axis, and the function that puts such an array back."""
+    spanned = sorted(axis % x.ndim for axis in axes)
+    order = [axis for axis in range(x.ndim) if axis not in spanned] + spanned
+    lined_up = x.transpose(order)
+    inner = [x.shape[axis] for axis in spanned]
+    count = math.prod(lined_up.shape[: x.ndim - len(inner)])
+    return lined_up.reshape(count, *inner), lambda y: y.reshape(lined_up.shape).transpose(
+        np.argsort(order)
+    )

@@ -1,10 +1,13 @@
 import functools
 import os
+import zlib
 
+import numpy as np
 import pytest
 
 import tensorhold
 from servers import Server
+from trials import Trial
 
 LAYOUTS = {
     "host": ["--devices", "cpu"],
@@ -41,3 +44,14 @@ def hold(server):
     with tensorhold.connect(server.address, timeout=120) as client:
         yield client
         client.delete(*(info.name for info in client.list()))
+
+
+@pytest.fixture
+def trial(hold, request):
+    """Each test has a seed of its own. TENSORHOLD_TEST_SEED picks other ones."""
+    seed = [
+        zlib.crc32(request.node.name.encode()),
+        int(os.environ.get("TENSORHOLD_TEST_SEED", "0")),
+    ]
+    with np.errstate(all="ignore"):
+        yield Trial(hold, seed)

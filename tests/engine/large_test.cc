@@ -31,7 +31,7 @@ class Large : public RigTest {
   }
 
   void expect_pattern(const std::string& name, const Pattern& expected) {
-    Download download = engine().run(engine().download(name));
+    Download download = engine().run(engine().download({name}));
     ASSERT_EQ(download.remaining(), kCount);
     Pattern buffer(kPeriod);
     while (download.remaining() > 0) {

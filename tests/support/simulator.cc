@@ -31,9 +31,16 @@ struct Await {
   Flag flag;
 };
 
+struct Launch {
+  Command command;
+  std::byte* scratch;
+};
+
+using Item = std::variant<Launch, Raise, Await>;
+
 struct Queue {
   int gpu;
-  std::deque<std::variant<Command, Raise, Await>> items{};
+  std::deque<Item> items{};
   bool has_failed = false;
 };
 
@@ -55,8 +62,8 @@ class Simulator::World {
  public:
   explicit World(SimulatorOptions given) : options(std::move(given)), random_(options.seed) {}
 
-  void push(Queue& queue, std::variant<Command, Raise, Await> item) {
-    if (pauses_next && std::holds_alternative<Command>(item)) {
+  void push(Queue& queue, Item item) {
+    if (pauses_next && std::holds_alternative<Launch>(item)) {
       pauses_next = false;
       paused = &queue;
       changed.notify_all();
@@ -73,6 +80,8 @@ class Simulator::World {
       if (!step()) changed.wait(lock);
     }
   }
+
+  std::size_t prepare(const Command& command) const { return host_->prepare(command); }
 
   const SimulatorOptions options;
   std::mutex mutex;
@@ -99,20 +108,23 @@ class Simulator::World {
 
     Queue& queue = *ready[random_() % ready.size()];
     if (const auto* raise = std::get_if<Raise>(&queue.items.front())) *raise->flag = true;
-    if (const auto* command = std::get_if<Command>(&queue.items.front())) {
+    if (const auto* launch = std::get_if<Launch>(&queue.items.front())) {
       queue.has_failed = queue.has_failed || command_fuse.strikes();
-      if (!queue.has_failed) run(queue.gpu, *command);
+      if (!queue.has_failed) run(queue.gpu, *launch);
     }
     queue.items.pop_front();
     changed.notify_all();
     return true;
   }
 
-  void run(int gpu, const Command& command) {
+  void run(int gpu, const Launch& launch) {
     ++commands_run;
     std::set<const SimulatedMemory::Allocation*> blocks;
     std::vector<std::pair<Access, Wire>> spoiled;
-    for (const Access& access : footprint_of(command)) {
+    std::vector<Access> accesses = footprint_of(launch.command);
+    if (const std::size_t size = prepare(launch.command); size > 0)
+      accesses.push_back({launch.scratch, size, true});
+    for (const Access& access : accesses) {
       const auto* block = memory.find(access.data, access.size);
       ASSERT_NE(block, nullptr) << "a command touches memory that is not a live block's";
       blocks.insert(block);
@@ -124,18 +136,18 @@ class Simulator::World {
       }
     }
     for (const auto* block : blocks) block->toggle();
-    run_over_wires(command, spoiled);
+    run_over_wires(launch, spoiled);
     for (const auto* block : blocks) block->toggle();
   }
 
-  void run_over_wires(const Command& command, const std::vector<std::pair<Access, Wire>>& spoiled) {
+  void run_over_wires(const Launch& launch, const std::vector<std::pair<Access, Wire>>& spoiled) {
     std::vector<std::pair<std::byte*, std::vector<std::byte>>> originals;
     for (const auto& [access, wire] : spoiled) {
       auto* data = const_cast<std::byte*>(access.data);
       originals.emplace_back(data, std::vector(data, data + access.size));
       if (wire == Wire::kReadsZeros) std::fill_n(data, access.size, std::byte{0});
     }
-    kernels_->enqueue(command);
+    kernels_->enqueue(launch.command, launch.scratch);
     for (const auto& [data, bytes] : originals) std::ranges::copy(bytes, data);
   }
 
@@ -197,7 +209,9 @@ class SimulatedStream final : public Stream {
     world_.queues.erase(queue_);
   }
 
-  void enqueue(const Command& command) override { push(command); }
+  void enqueue(const Command& command, std::byte* scratch) override {
+    push(Launch{command, scratch});
+  }
 
   std::unique_ptr<Event> record() override {
     auto event = std::make_unique<SimulatedEvent>(world_);
@@ -218,7 +232,7 @@ class SimulatedStream final : public Stream {
   }
 
  private:
-  void push(std::variant<Command, Raise, Await> item) {
+  void push(Item item) {
     const std::scoped_lock lock(world_.mutex);
     world_.push(*queue_, std::move(item));
   }
@@ -243,6 +257,8 @@ class SimulatedGpu final : public Device {
   std::unique_ptr<Stream> create_stream() override {
     return std::make_unique<SimulatedStream>(*world_, index_);
   }
+
+  std::size_t prepare(const Command& command) override { return world_->prepare(command); }
 
   bool connect(Device& peer) override {
     const int holder = dynamic_cast<SimulatedGpu&>(peer).index_;

@@ -36,7 +36,7 @@ Version TestEngine::put(const std::string& name, const Array& array, const std::
 }
 
 Array TestEngine::get(const std::string& name) {
-  Download opened = run(download(name));
+  Download opened = run(download({name}));
   std::vector<std::byte> bytes(opened.remaining());
   opened.read(bytes);
   return {opened.arrays().at(0).type, std::move(bytes)};

@@ -47,7 +47,7 @@ TEST_P(Concurrency, WritersLoseNoUpdateAndReadersSeeWholeVersions) {
 
 TEST_P(Concurrency, ADownloadKeepsItsVersionThroughWritesAndDeletes) {
   engine().put("x", filled(1), device(0));
-  Download download = engine().run(engine().download("x"));
+  Download download = engine().run(engine().download({"x"}));
   engine().run_op({"accumulate", {"x"}, {"x"}});
   engine().run_op({"delete", {"x"}});
 
@@ -83,10 +83,10 @@ TEST(NameLocks, ReadersShareAndAWaitingWriterGoesBeforeLaterReaders) {
     locks.acquire(std::move(claims),
                   [&, who](NameLocks::Lock lock) { held.at(who) = std::move(lock); });
   };
-  acquire(0, {.reads = NameSet({"model/w"})});
-  acquire(1, {.reads = NameSet({"model/"})});
+  acquire(0, {.reads = {"model/w"}});
+  acquire(1, {.reads = {"model/"}});
   acquire(2, {.writes = NameSet({"model/w"})});
-  acquire(3, {.reads = NameSet({"model/w"})});
+  acquire(3, {.reads = {"model/w"}});
   acquire(4, {.writes = NameSet({"model", "model2/"})});
   EXPECT_TRUE(held[0] && held[1] && !held[2] && !held[3] && held[4]);
   held[0].reset();

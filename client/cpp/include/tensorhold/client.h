@@ -23,6 +23,7 @@
 #include "engine/core/request.h"
 #include "engine/core/response.h"
 #include "engine/core/server_info.h"
+#include "tensorhold/expression.h"
 
 namespace tensorhold {
 
@@ -55,6 +56,12 @@ class Client {
   OpReport run(std::string op, std::vector<Operand> inputs, std::vector<Operand> outputs = {},
                Attributes attributes = {}, std::string device = {}) const;
 
+  /// Computes an expression into an array, a group or a view, in one request.
+  Version assign(Operand output, const Expression& value) const;
+
+  /// Computes an expression that is not a group, and reads it without storing it.
+  Array evaluate(const Expression& value) const;
+
   /// Runs a list of ops, all or nothing.
   Response execute(const Request& request) const;
 
@@ -75,7 +82,7 @@ class Client {
 
   /// Reads an array or a group with bounded memory. `begin` is called for each array in turn, and
   /// then `take` with the pieces of that array's data.
-  void download(const std::string& name, const std::function<void(const ArrayInfo&)>& begin,
+  void download(const Query& query, const std::function<void(const ArrayInfo&)>& begin,
                 const std::function<void(std::span<const std::byte>)>& take) const;
 
  private:

@@ -4,7 +4,8 @@
 ...     hold.put("a", np.ones(3))
 ...     hold.put("b", np.zeros(3))
 ...     hold.run("average", ["a", "b"], ["mean"], weights=[3, 1])
-...     hold.get("mean")
+...     hold["y"] = abs(hold["mean"][::2] * 2 - 1)
+...     hold.get("y")
 """
 
 from tensorhold._client import Client, connect
@@ -16,6 +17,7 @@ from tensorhold._errors import (
     ResourceExhaustedError,
     UnavailableError,
 )
+from tensorhold._handle import Handle
 from tensorhold._replies import (
     ArrayInfo,
     AttributeInfo,
@@ -35,6 +37,7 @@ __all__ = [
     "Client",
     "DeviceInfo",
     "Error",
+    "Handle",
     "InvalidArgumentError",
     "LinkInfo",
     "NotFoundError",

@@ -39,7 +39,7 @@ def code_of(array: Array) -> pb.Dtype:
     return _CODE_OF_NAME[array.dtype.name]
 
 
-def to_dense(value: npt.ArrayLike, label: str) -> Array:
+def to_dense(value: Any, label: str, *, may_be_column_major: bool = False) -> Array:  # noqa: ANN401
     """Returns `value` as a row-major, little-endian array, and copies it only if it must."""
     if np.ma.is_masked(value):
         raise InvalidArgumentError(f"{label} has masked elements; fill them first")
@@ -50,9 +50,10 @@ def to_dense(value: npt.ArrayLike, label: str) -> Array:
     if array.dtype.name not in _CODE_OF_NAME:
         known = ", ".join(_CODE_OF_NAME)
         raise InvalidArgumentError(f"{label} has dtype {array.dtype}, which is not one of {known}")
-    return np.asarray(array, dtype=dtype_of(code_of(array)), order="C")
+    stays = may_be_column_major and array.flags.f_contiguous
+    return np.asarray(array, dtype=dtype_of(code_of(array)), order="F" if stays else "C")
 
 
 def bytes_of(dense: Array) -> memoryview:
-    """Returns the memory of a row-major array, without a copy."""
-    return dense.reshape(-1).view(np.uint8).data
+    """Returns the memory of an array from `to_dense`, without a copy."""
+    return dense.ravel(order="A").view(np.uint8).data

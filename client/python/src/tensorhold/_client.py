@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import builtins
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy.typing as npt
 
-from tensorhold import _replies, _requests, _transfers
+from tensorhold import _replies, _requests
 from tensorhold._arrays import to_dense
+from tensorhold._calls import Calls
 from tensorhold._channel import Channel
 from tensorhold._errors import InvalidArgumentError, NotFoundError
+from tensorhold._expression import Expression, expression_of
+from tensorhold._handle import Handle, check_owner, make_call
+from tensorhold._lowering import Lowering
 from tensorhold._replies import ArrayInfo, OpInfo, OpReport, Response, ServerInfo
-from tensorhold._requests import Attribute, Op, Operand, check_name
+from tensorhold._requests import Attribute, Op, Operand, Output, check_name, listed
 from tensorhold.v1 import tensorhold_pb2 as pb
 
 if TYPE_CHECKING:
@@ -39,6 +44,7 @@ class Client:
     def __init__(self, channel: Channel) -> None:
         """Use `connect` instead."""
         self._channel = channel
+        self._calls = Calls(channel)
 
     def __enter__(self) -> Self:
         return self
@@ -59,6 +65,22 @@ class Client:
             return False
         return True
 
+    def __getitem__(self, name: str) -> Handle:
+        """Returns a handle for an array or a group, without asking whether it exists."""
+        return Handle(self._calls, Expression(check_name(name)))
+
+    def __setitem__(self, name: str, value: npt.ArrayLike | Mapping[str, npt.ArrayLike]) -> None:
+        # Python ends `hold[name] += 1` by assigning the array to itself.
+        if not isinstance(value, Handle) or self._expression_of(value) != Expression(name):
+            self.put(name, value)
+
+    def __delitem__(self, name: str) -> None:
+        self.delete(name)
+
+    def _expression_of(self, value: str | Handle) -> Expression:
+        check_owner(self._calls, value)
+        return expression_of(value) or Expression(check_name(value))
+
     def close(self) -> None:
         """Closes the connection. The arrays stay on the server."""
         self._channel.close()
@@ -75,11 +97,18 @@ class Client:
 
         Args:
             name: An array or a group.
-            value: An array; or, for a group, a mapping from its members' names to arrays.
+            value: An array or a handle; or, for a group, a mapping from its members' names to arrays.
             device: Where to hold it. By default, the GPU with the most room, or else the host.
             preconditions: The versions that arrays must have, with 0 for "must not exist".
         """
         is_group = check_name(name).endswith("/")
+        conditions = _requests.encode_preconditions(preconditions)
+        if isinstance(value, Handle):
+            lowering = Lowering()
+            lowering.assign(name, self._expression_of(value), device)
+            return self._calls.execute(
+                lowering, pb.ExecuteRequest(preconditions=conditions)
+            ).version
         if is_group != isinstance(value, Mapping):
             raise InvalidArgumentError(
                 f"{name!r} names a group, so the value must be a mapping of arrays"
@@ -88,29 +117,29 @@ class Client:
             )
         members = value if isinstance(value, Mapping) else {"": value}
         arrays = {
-            name + check_name(key): to_dense(member, repr(name + key))
+            name + check_name(key): to_dense(member, repr(name + key), may_be_column_major=True)
             for key, member in members.items()
         }
         options = pb.UploadOptions(
             device=check_name(device or ""),
             replace_group=name if is_group else "",
-            preconditions=_requests.encode_preconditions(preconditions),
+            preconditions=conditions,
         )
-        return self._channel.upload(_transfers.upload_messages(arrays, options)).version
+        return self._calls.upload(arrays, options)
 
-    def get(self, name: str) -> Any:  # noqa: ANN401 (the type depends on the name's last character)
+    def get(self, name: str | Handle) -> Any:  # noqa: ANN401 (it depends on the name's last character)
         """Returns a NumPy array; or, for a group, a dict of them as they were at one moment."""
-        with self._channel.download(pb.DownloadRequest(name=check_name(name))) as messages:
-            arrays = _transfers.assemble_download(messages)
-        if name.endswith("/"):
-            return {member.removeprefix(name): array for member, array in arrays.items()}
-        return arrays[name]
+        return self._calls.read(self._expression_of(name))
+
+    def apply(self, op: str, *inputs: Operand, **attributes: Attribute) -> Handle:
+        """Returns a handle for the result of any op with one output, and sends nothing yet."""
+        return make_call(self._calls, op, inputs, attributes)
 
     def run(
         self,
         op: str,
         inputs: Sequence[Operand] = (),
-        outputs: Sequence[str] = (),
+        outputs: Sequence[Output] = (),
         *,
         device: str | None = None,
         **attributes: Attribute,
@@ -119,8 +148,8 @@ class Client:
 
         Args:
             op: One of `ops()`.
-            inputs: Names of arrays or groups, or small NumPy arrays.
-            outputs: Names of arrays or groups.
+            inputs: Names of arrays or groups, handles, numbers, or NumPy arrays.
+            outputs: Names of arrays or groups, or handles for views of them.
             device: Where to run and to hold new outputs. By default, where most input bytes are.
             **attributes: The op's attributes.
         """
@@ -142,13 +171,19 @@ class Client:
             preconditions: The versions that arrays must have, with 0 for "must not exist".
             fetch: Arrays and groups to return as they are after the last op, up to 2 MiB.
         """
+        lowering = Lowering()
+        places = []
+        for op in ops:
+            for operand in (*listed(op.inputs), *listed(op.outputs)):
+                check_owner(self._calls, operand)
+            places.append(lowering.add(op))
         request = pb.ExecuteRequest(
-            ops=map(_requests.encode_op, ops),
             temporaries=_requests.encode_names(temporaries),
             preconditions=_requests.encode_preconditions(preconditions),
             fetch=_requests.encode_names(fetch),
         )
-        return _replies.decode_response(self._channel.call("Execute", request, pb.ExecuteResponse))
+        response = self._calls.execute(lowering, request)
+        return dataclasses.replace(response, reports=tuple(response.reports[i] for i in places))
 
     def delete(self, *names: str, missing_ok: bool = False) -> int:
         """Deletes arrays and groups, all or nothing. Returns the number of arrays."""
@@ -157,8 +192,7 @@ class Client:
 
     def stat(self, name: str) -> ArrayInfo:
         """Describes an array."""
-        reply = self._channel.call("Stat", pb.StatRequest(name=check_name(name)), pb.StatResponse)
-        return _replies.decode_array_info(reply.array)
+        return self._calls.describe(Expression(check_name(name)))
 
     def list(self, prefix: str = "") -> builtins.list[ArrayInfo]:
         """Describes the arrays whose names start with `prefix`, in order."""

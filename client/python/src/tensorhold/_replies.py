@@ -1,5 +1,6 @@
 """What the server's replies become. The wire contract documents each field."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,6 +88,7 @@ class OpInfo:
     inputs: tuple[int, int | None]
     outputs: tuple[int, int | None]
     attributes: tuple[AttributeInfo, ...]
+    category: str
 
 
 def _word(enum: str, number: int) -> str:
@@ -94,7 +96,8 @@ def _word(enum: str, number: int) -> str:
     value = pb.DESCRIPTOR.enum_types_by_name[enum].values_by_number.get(number)
     if value is None:
         return "unknown"
-    return "none" if number == 0 else str(value.name).rpartition("_")[2].lower()
+    prefix = re.sub("(?<=.)([A-Z])", r"_\1", enum).lower() + "_"
+    return "none" if number == 0 else str(value.name).lower().removeprefix(prefix)
 
 
 def decode_array_info(info: pb.ArrayInfo) -> ArrayInfo:
@@ -141,4 +144,6 @@ def decode_op_info(op: pb.OpInfo) -> OpInfo:
     attributes = tuple(
         AttributeInfo(a.name, _word("AttributeType", a.type), a.summary) for a in op.attributes
     )
-    return OpInfo(op.name, op.summary, bounds(op.inputs), bounds(op.outputs), attributes)
+    return OpInfo(
+        op.name, op.summary, bounds(op.inputs), bounds(op.outputs), attributes, op.category
+    )

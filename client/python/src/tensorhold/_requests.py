@@ -3,18 +3,27 @@
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
+import numpy.typing as npt
 
-from tensorhold._arrays import Array, bytes_of, code_of, to_dense
+from tensorhold._arrays import Array
 from tensorhold._errors import InvalidArgumentError
+from tensorhold._expression import Deferred, Expression
 from tensorhold.v1 import tensorhold_pb2 as pb
 
-Operand: TypeAlias = str | Array
-"""The name of an array or a group, or a small array by value."""
+_T = TypeVar("_T")
 
-Attribute: TypeAlias = bool | int | float | str | Sequence[float] | Array | np.generic | None
+Output: TypeAlias = str | Deferred
+"""The name of an array or a group, or a handle for a view of one."""
+
+Operand: TypeAlias = str | Deferred | Expression | npt.ArrayLike
+"""A name, a handle, a number, or a NumPy array by value."""
+
+Attribute: TypeAlias = (
+    bool | int | float | str | Sequence[Any] | Array | np.generic | np.dtype[Any] | type | None
+)
 """None stands for an attribute that is not given."""
 
 
@@ -24,7 +33,7 @@ class Op:
 
     name: str
     inputs: Sequence[Operand] = ()
-    outputs: Sequence[str] = ()
+    outputs: Sequence[Output] = ()
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
     device: str | None = None
 
@@ -40,9 +49,14 @@ def check_name(name: object) -> str:
     return name
 
 
+def listed(items: Iterable[_T]) -> list[Any]:
+    """Takes a lone name or handle as a list of one, and not of its parts."""
+    return [items] if isinstance(items, str | Deferred) else list(items)
+
+
 def encode_names(names: Iterable[str]) -> list[str]:
-    """Takes a lone name as a list of one, not of its characters."""
-    return [check_name(name) for name in ([names] if isinstance(names, str) else names)]
+    """Checks a list of names."""
+    return list(map(check_name, listed(names)))
 
 
 def encode_preconditions(versions: Mapping[str, int] | None) -> list[pb.Precondition]:
@@ -55,40 +69,49 @@ def encode_preconditions(versions: Mapping[str, int] | None) -> list[pb.Precondi
     return preconditions
 
 
-def encode_op(op: Op) -> pb.Op:
-    """Encodes one step of a request."""
-    inputs = [op.inputs] if isinstance(op.inputs, str) else op.inputs
-    return pb.Op(
-        name=check_name(op.name),
-        inputs=[_encode_operand(operand, f"input {i}") for i, operand in enumerate(inputs)],
-        outputs=[pb.Operand(name=name) for name in encode_names(op.outputs)],
-        attributes={
-            name: _encode_attribute(name, value)
-            for name, value in op.attributes.items()
-            if value is not None
-        },
-        device=check_name(op.device or ""),
-    )
+def is_scalar(value: object) -> TypeGuard[float]:
+    """Python's numbers have no dtype of their own, but NumPy's do."""
+    return isinstance(value, int | float) and not isinstance(value, np.generic)
 
 
-def _encode_operand(operand: Operand, label: str) -> pb.Operand:
-    if isinstance(operand, str):
-        return pb.Operand(name=check_name(operand))
-    array = to_dense(operand, label)
-    inline = pb.InlineArray(dtype=code_of(array), shape=array.shape, data=bytes(bytes_of(array)))
-    return pb.Operand(array=inline)
+def encode_scalar(value: float) -> pb.Scalar:
+    """Encodes a number that has no dtype."""
+    if isinstance(value, bool):
+        return pb.Scalar(flag=value)
+    if not isinstance(value, int):
+        return pb.Scalar(real=value)
+    if not -(2**63) <= value < 2**64:
+        raise InvalidArgumentError("an integer operand must fit in 64 bits; pass it as a float")
+    return pb.Scalar(integer=value) if _is_int64(value) else pb.Scalar(unsigned_integer=value)
+
+
+def encode_attributes(attributes: Mapping[str, Attribute]) -> dict[str, pb.Attribute]:
+    """Leaves out those that are None."""
+    return {name: _encode_attribute(name, x) for name, x in attributes.items() if x is not None}
 
 
 def _is_int64(value: object) -> bool:
     return isinstance(value, int) and -(2**63) <= value < 2**63
 
 
-def _encode_attribute(name: str, given: Attribute) -> pb.Attribute:
-    def plain(value: object) -> Any:  # noqa: ANN401
-        return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+def _plain(value: object) -> Any:  # noqa: ANN401
+    if isinstance(value, np.dtype | type):
+        return np.dtype(value).name
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
-    value = plain(given)
+
+def _encode_list(values: list[Any]) -> pb.Attribute:
+    if all(map(_is_int64, values)):
+        return pb.Attribute(integers=pb.IntegerList(values=map(int, values)))
+    if all(isinstance(value, list | tuple | range) for value in values):
+        lists = [pb.IntegerList(values=value) for value in values]
+        return pb.Attribute(integer_lists=pb.IntegerLists(lists=lists))
+    return pb.Attribute(reals=pb.RealList(values=values))
+
+
+def _encode_attribute(name: str, given: Attribute) -> pb.Attribute:
     try:
+        value = _plain(given)
         if isinstance(value, bool):
             return pb.Attribute(flag=value)
         if isinstance(value, str):
@@ -97,11 +120,8 @@ def _encode_attribute(name: str, given: Attribute) -> pb.Attribute:
             return pb.Attribute(integer=value)
         if isinstance(value, numbers.Real):
             return pb.Attribute(real=float(value))
-        if not isinstance(value, Mapping | set | frozenset | bytes):
-            values = [plain(item) for item in value]
-            if all(map(_is_int64, values)):
-                return pb.Attribute(integers=pb.IntegerList(values=map(int, values)))
-            return pb.Attribute(reals=pb.RealList(values=values))
+        if not isinstance(value, Mapping | set | frozenset | bytes | Deferred):
+            return _encode_list([_plain(item) for item in value])
     except (TypeError, ValueError, OverflowError):
         pass
     raise InvalidArgumentError(

@@ -23,7 +23,12 @@ def upload_messages(
         if len(message.arrays) == _ARRAYS_PER_MESSAGE:
             yield message
             message = pb.UploadRequest()
-        message.arrays.append(pb.ArraySpec(name=name, dtype=code_of(array), shape=array.shape))
+        message.arrays.add(
+            name=name,
+            dtype=code_of(array),
+            shape=array.shape,
+            column_major=not array.flags.c_contiguous,
+        )
 
     chunks = _chunks(map(bytes_of, arrays.values()))
     message.data = next(chunks, b"")

@@ -49,6 +49,7 @@ class AttributeType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ATTRIBUTE_TYPE_TEXT: _ClassVar[AttributeType]
     ATTRIBUTE_TYPE_INTEGERS: _ClassVar[AttributeType]
     ATTRIBUTE_TYPE_REALS: _ClassVar[AttributeType]
+    ATTRIBUTE_TYPE_INTEGER_LISTS: _ClassVar[AttributeType]
 DTYPE_UNSPECIFIED: Dtype
 DTYPE_BOOL: Dtype
 DTYPE_INT8: Dtype
@@ -81,16 +82,19 @@ ATTRIBUTE_TYPE_REAL: AttributeType
 ATTRIBUTE_TYPE_TEXT: AttributeType
 ATTRIBUTE_TYPE_INTEGERS: AttributeType
 ATTRIBUTE_TYPE_REALS: AttributeType
+ATTRIBUTE_TYPE_INTEGER_LISTS: AttributeType
 
 class ArraySpec(_message.Message):
-    __slots__ = ("name", "dtype", "shape")
+    __slots__ = ("name", "dtype", "shape", "column_major")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
+    COLUMN_MAJOR_FIELD_NUMBER: _ClassVar[int]
     name: str
     dtype: Dtype
     shape: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ...) -> None: ...
+    column_major: bool
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., column_major: bool = ...) -> None: ...
 
 class ArrayInfo(_message.Message):
     __slots__ = ("name", "dtype", "shape", "size_bytes", "version", "device")
@@ -143,10 +147,14 @@ class UploadResponse(_message.Message):
     def __init__(self, version: _Optional[int] = ...) -> None: ...
 
 class DownloadRequest(_message.Message):
-    __slots__ = ("name",)
+    __slots__ = ("name", "ops", "temporaries")
     NAME_FIELD_NUMBER: _ClassVar[int]
+    OPS_FIELD_NUMBER: _ClassVar[int]
+    TEMPORARIES_FIELD_NUMBER: _ClassVar[int]
     name: str
-    def __init__(self, name: _Optional[str] = ...) -> None: ...
+    ops: _containers.RepeatedCompositeFieldContainer[Op]
+    temporaries: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., temporaries: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class DownloadResponse(_message.Message):
     __slots__ = ("arrays", "data")
@@ -166,13 +174,73 @@ class InlineArray(_message.Message):
     data: bytes
     def __init__(self, dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ...) -> None: ...
 
+class Scalar(_message.Message):
+    __slots__ = ("flag", "integer", "unsigned_integer", "real")
+    FLAG_FIELD_NUMBER: _ClassVar[int]
+    INTEGER_FIELD_NUMBER: _ClassVar[int]
+    UNSIGNED_INTEGER_FIELD_NUMBER: _ClassVar[int]
+    REAL_FIELD_NUMBER: _ClassVar[int]
+    flag: bool
+    integer: int
+    unsigned_integer: int
+    real: float
+    def __init__(self, flag: bool = ..., integer: _Optional[int] = ..., unsigned_integer: _Optional[int] = ..., real: _Optional[float] = ...) -> None: ...
+
+class Range(_message.Message):
+    __slots__ = ("start", "stop", "step")
+    START_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    start: int
+    stop: int
+    step: int
+    def __init__(self, start: _Optional[int] = ..., stop: _Optional[int] = ..., step: _Optional[int] = ...) -> None: ...
+
+class Index(_message.Message):
+    __slots__ = ("at", "range", "new_axis", "ellipsis")
+    class NewAxis(_message.Message):
+        __slots__ = ()
+        def __init__(self) -> None: ...
+    class Ellipsis(_message.Message):
+        __slots__ = ()
+        def __init__(self) -> None: ...
+    AT_FIELD_NUMBER: _ClassVar[int]
+    RANGE_FIELD_NUMBER: _ClassVar[int]
+    NEW_AXIS_FIELD_NUMBER: _ClassVar[int]
+    ELLIPSIS_FIELD_NUMBER: _ClassVar[int]
+    at: int
+    range: Range
+    new_axis: Index.NewAxis
+    ellipsis: Index.Ellipsis
+    def __init__(self, at: _Optional[int] = ..., range: _Optional[_Union[Range, _Mapping]] = ..., new_axis: _Optional[_Union[Index.NewAxis, _Mapping]] = ..., ellipsis: _Optional[_Union[Index.Ellipsis, _Mapping]] = ...) -> None: ...
+
+class Subscript(_message.Message):
+    __slots__ = ("indices",)
+    INDICES_FIELD_NUMBER: _ClassVar[int]
+    indices: _containers.RepeatedCompositeFieldContainer[Index]
+    def __init__(self, indices: _Optional[_Iterable[_Union[Index, _Mapping]]] = ...) -> None: ...
+
+class ViewStep(_message.Message):
+    __slots__ = ("subscript", "transpose", "reshape")
+    SUBSCRIPT_FIELD_NUMBER: _ClassVar[int]
+    TRANSPOSE_FIELD_NUMBER: _ClassVar[int]
+    RESHAPE_FIELD_NUMBER: _ClassVar[int]
+    subscript: Subscript
+    transpose: IntegerList
+    reshape: IntegerList
+    def __init__(self, subscript: _Optional[_Union[Subscript, _Mapping]] = ..., transpose: _Optional[_Union[IntegerList, _Mapping]] = ..., reshape: _Optional[_Union[IntegerList, _Mapping]] = ...) -> None: ...
+
 class Operand(_message.Message):
-    __slots__ = ("name", "array")
+    __slots__ = ("name", "array", "scalar", "view")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ARRAY_FIELD_NUMBER: _ClassVar[int]
+    SCALAR_FIELD_NUMBER: _ClassVar[int]
+    VIEW_FIELD_NUMBER: _ClassVar[int]
     name: str
     array: InlineArray
-    def __init__(self, name: _Optional[str] = ..., array: _Optional[_Union[InlineArray, _Mapping]] = ...) -> None: ...
+    scalar: Scalar
+    view: _containers.RepeatedCompositeFieldContainer[ViewStep]
+    def __init__(self, name: _Optional[str] = ..., array: _Optional[_Union[InlineArray, _Mapping]] = ..., scalar: _Optional[_Union[Scalar, _Mapping]] = ..., view: _Optional[_Iterable[_Union[ViewStep, _Mapping]]] = ...) -> None: ...
 
 class IntegerList(_message.Message):
     __slots__ = ("values",)
@@ -186,21 +254,29 @@ class RealList(_message.Message):
     values: _containers.RepeatedScalarFieldContainer[float]
     def __init__(self, values: _Optional[_Iterable[float]] = ...) -> None: ...
 
+class IntegerLists(_message.Message):
+    __slots__ = ("lists",)
+    LISTS_FIELD_NUMBER: _ClassVar[int]
+    lists: _containers.RepeatedCompositeFieldContainer[IntegerList]
+    def __init__(self, lists: _Optional[_Iterable[_Union[IntegerList, _Mapping]]] = ...) -> None: ...
+
 class Attribute(_message.Message):
-    __slots__ = ("flag", "integer", "real", "text", "integers", "reals")
+    __slots__ = ("flag", "integer", "real", "text", "integers", "reals", "integer_lists")
     FLAG_FIELD_NUMBER: _ClassVar[int]
     INTEGER_FIELD_NUMBER: _ClassVar[int]
     REAL_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     INTEGERS_FIELD_NUMBER: _ClassVar[int]
     REALS_FIELD_NUMBER: _ClassVar[int]
+    INTEGER_LISTS_FIELD_NUMBER: _ClassVar[int]
     flag: bool
     integer: int
     real: float
     text: str
     integers: IntegerList
     reals: RealList
-    def __init__(self, flag: bool = ..., integer: _Optional[int] = ..., real: _Optional[float] = ..., text: _Optional[str] = ..., integers: _Optional[_Union[IntegerList, _Mapping]] = ..., reals: _Optional[_Union[RealList, _Mapping]] = ...) -> None: ...
+    integer_lists: IntegerLists
+    def __init__(self, flag: bool = ..., integer: _Optional[int] = ..., real: _Optional[float] = ..., text: _Optional[str] = ..., integers: _Optional[_Union[IntegerList, _Mapping]] = ..., reals: _Optional[_Union[RealList, _Mapping]] = ..., integer_lists: _Optional[_Union[IntegerLists, _Mapping]] = ...) -> None: ...
 
 class Op(_message.Message):
     __slots__ = ("name", "inputs", "outputs", "attributes", "device")
@@ -370,18 +446,20 @@ class Arity(_message.Message):
     def __init__(self, min: _Optional[int] = ..., max: _Optional[int] = ...) -> None: ...
 
 class OpInfo(_message.Message):
-    __slots__ = ("name", "summary", "inputs", "outputs", "attributes")
+    __slots__ = ("name", "summary", "inputs", "outputs", "attributes", "category")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    CATEGORY_FIELD_NUMBER: _ClassVar[int]
     name: str
     summary: str
     inputs: Arity
     outputs: Arity
     attributes: _containers.RepeatedCompositeFieldContainer[AttributeInfo]
-    def __init__(self, name: _Optional[str] = ..., summary: _Optional[str] = ..., inputs: _Optional[_Union[Arity, _Mapping]] = ..., outputs: _Optional[_Union[Arity, _Mapping]] = ..., attributes: _Optional[_Iterable[_Union[AttributeInfo, _Mapping]]] = ...) -> None: ...
+    category: str
+    def __init__(self, name: _Optional[str] = ..., summary: _Optional[str] = ..., inputs: _Optional[_Union[Arity, _Mapping]] = ..., outputs: _Optional[_Union[Arity, _Mapping]] = ..., attributes: _Optional[_Iterable[_Union[AttributeInfo, _Mapping]]] = ..., category: _Optional[str] = ...) -> None: ...
 
 class ListOpsResponse(_message.Message):
     __slots__ = ("ops",)

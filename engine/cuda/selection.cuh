@@ -1,0 +1,92 @@
+// Making a Selection, and visiting its elements with their ranks. Each block takes one chunk.
+#pragma once
+
+#include "engine/cuda/grid.cuh"
+
+namespace tensorhold::cuda {
+
+struct BlockSums {
+  /// Of the threads before the caller.
+  std::uint64_t before;
+  std::uint64_t total;
+};
+
+/// Every thread of the block calls this.
+__device__ inline BlockSums sum_over_block(std::uint64_t value) {
+  __shared__ std::uint64_t warp_totals[kBlockThreads / kWarpThreads];
+  const unsigned lane = threadIdx.x % kWarpThreads;
+  std::uint64_t through = value;
+  for (unsigned distance = 1; distance < kWarpThreads; distance *= 2) {
+    const std::uint64_t earlier = __shfl_up_sync(kWholeWarp, through, distance);
+    if (lane >= distance) through += earlier;
+  }
+  __syncthreads();
+  if (lane == kWarpThreads - 1) warp_totals[threadIdx.x / kWarpThreads] = through;
+  __syncthreads();
+  BlockSums sums{through - value, 0};
+  for (unsigned warp = 0; warp < kBlockThreads / kWarpThreads; ++warp) {
+    if (warp < threadIdx.x / kWarpThreads) sums.before += warp_totals[warp];
+    sums.total += warp_totals[warp];
+  }
+  return sums;
+}
+
+/// Selects the elements of the block's chunk for which `test(element)` holds.
+template <class T, class Test>
+__device__ void select_chunk(const Selection& selection, const T* elements, std::size_t count,
+                             const Test& test) {
+  constexpr unsigned kLoadsInFlight = 16;
+  const unsigned lane = threadIdx.x % kWarpThreads;
+  unsigned size = 0;
+  // A warp reads 32 words' worth of elements, and each of its threads keeps one of the words.
+#pragma unroll 1
+  for (unsigned word = threadIdx.x; word < Selection::kChunkWords; word += kBlockThreads) {
+    const std::size_t own = std::size_t{blockIdx.x} * Selection::kChunkWords + word;
+    const std::size_t first = (own - lane) * kWarpThreads + lane;
+    const auto present = static_cast<unsigned>(
+        first < count ? std::min<std::size_t>(divide_up(count - first, kWarpThreads), kWarpThreads)
+                      : 0);
+    std::uint32_t kept = 0;
+#pragma unroll
+    for (unsigned turn = 0; turn < kWarpThreads; turn += kLoadsInFlight) {
+      T loaded[kLoadsInFlight];
+#pragma unroll
+      for (unsigned k = 0; k < kLoadsInFlight; ++k)
+        loaded[k] = turn + k < present ? elements[first + (turn + k) * kWarpThreads] : T{};
+#pragma unroll
+      for (unsigned k = 0; k < kLoadsInFlight; ++k) {
+        const std::uint32_t bits = __ballot_sync(kWholeWarp, turn + k < present && test(loaded[k]));
+        if (lane == turn + k) kept = bits;
+      }
+    }
+    selection.bits[own] = kept;
+    size += __popc(kept);
+  }
+  const std::uint64_t total = sum_over_block(size).total;
+  if (threadIdx.x == 0) selection.sizes[blockIdx.x] = static_cast<std::uint32_t>(total);
+}
+
+/// Calls `visitor(index, rank)` for each selected element of the block's chunk.
+template <class Visitor>
+__device__ void visit_chunk(const Selection& selection, const Visitor& visitor) {
+  constexpr unsigned kWords = Selection::kChunkWords / kBlockThreads;
+  const std::size_t first_word = thread_index() * kWords;
+  const auto words =
+      *reinterpret_cast<const Pack<std::uint32_t, kWords>*>(selection.bits + first_word);
+  std::uint64_t earlier = 0;
+  for (unsigned chunk = threadIdx.x; chunk < blockIdx.x; chunk += kBlockThreads)
+    earlier += selection.sizes[chunk];
+  unsigned own = 0;
+  for (const std::uint32_t word : words.lanes) own += __popc(word);
+
+  std::uint64_t rank = sum_over_block(earlier).total;
+  rank += sum_over_block(own).before;
+#pragma unroll
+  for (unsigned i = 0; i < kWords; ++i) {
+    for (std::uint32_t bits = words.lanes[i]; bits != 0; bits &= bits - 1) {
+      visitor((first_word + i) * kWarpThreads + __ffs(static_cast<int>(bits)) - 1, rank++);
+    }
+  }
+}
+
+}  // namespace tensorhold::cuda

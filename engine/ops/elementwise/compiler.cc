@@ -1,0 +1,112 @@
+// Turns a Graph into a Program.
+#include <algorithm>
+#include <utility>
+
+#include "engine/ops/elementwise/graph.h"
+
+namespace tensorhold {
+
+class Graph::Compiler {
+ public:
+  Compiler(const Graph& graph, std::span<const NodeId> roots) : graph_(graph), roots_(roots) {}
+
+  std::optional<Compiled> compile(std::size_t rank) && {
+    for (const NodeId root : roots_) emit(root);
+    // In reverse, so that the first store finds its value where the last step left it.
+    for (std::size_t output = roots_.size(); output-- > 0;) {
+      Step store = step_for(StepKind::kStore, graph_.dtype(roots_[output]));
+      store.array = static_cast<std::uint8_t>(output);
+      store.x = refer_to(roots_[output]);
+      result_.program.steps.push_back(store);
+    }
+    const Program& program = result_.program;
+    const std::size_t arrays = roots_.size() + result_.sources.size();
+    if (program.steps.size() > Program::kMaxSteps || arrays > Program::kMaxArrays ||
+        program.constants.size() > Program::kMaxConstants || arrays * rank > Program::kMaxStrides) {
+      return std::nullopt;
+    }
+    assign_slots();
+    if (program.slot_count > Program::kMaxSlots) return std::nullopt;
+    return std::move(result_);
+  }
+
+ private:
+  struct Value {
+    NodeId node;
+    /// The last step that reads it from a slot; 0 if none does.
+    std::size_t kept_until = 0;
+  };
+
+  Step step_for(StepKind kind, Dtype dtype) {
+    result_.program.is_wide |= size_of(dtype) == 8;
+    return {kind, dtype, static_cast<std::uint8_t>(size_of(dtype))};
+  }
+
+  void emit(NodeId id) {
+    const Node& node = graph_.node(id);
+    if (!node.kind || std::ranges::count(values_, id, &Value::node) > 0) return;
+    const auto& [x, y, condition] = node.operands;
+    for (const std::optional<NodeId>& operand : {condition, x, y}) {
+      if (operand) emit(*operand);
+    }
+
+    Step step = step_for(*node.kind, graph_.dtype(x.value_or(id)));
+    result_.program.is_wide |= size_of(node.dtype) == 8;
+    if (x) {
+      step.function = static_cast<FunctionId>(node.detail);
+      step.x = refer_to(*x);
+    } else {
+      step.array = static_cast<std::uint8_t>(roots_.size() + result_.sources.size());
+      result_.sources.push_back(node.detail);
+    }
+    if (y) step.y = refer_to(*y);
+    if (condition) step.condition = refer_to(*condition);
+    result_.program.steps.push_back(step);
+    values_.push_back({id});
+  }
+
+  /// For the step about to be added. A slot is named, for now, by the step that fills it.
+  Ref refer_to(NodeId id) {
+    if (const Node& node = graph_.node(id); !node.kind) {
+      std::vector<std::uint64_t>& constants = result_.program.constants;
+      const auto index = std::ranges::find(constants, node.detail) - constants.begin();
+      if (index == std::ssize(constants)) constants.push_back(node.detail);
+      return {Ref::Kind::kConstant, static_cast<std::uint8_t>(index)};
+    }
+    const std::size_t reader = result_.program.steps.size();
+    const std::size_t maker = std::ranges::find(values_, id, &Value::node) - values_.begin();
+    if (maker + 1 == reader) return {Ref::Kind::kPrevious};
+    values_[maker].kept_until = reader;
+    return {Ref::Kind::kSlot, static_cast<std::uint8_t>(maker)};
+  }
+
+  void assign_slots() {
+    std::vector<Step>& steps = result_.program.steps;
+    std::vector<std::size_t> busy_until;
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      Step& step = steps[i];
+      for (Ref* ref : {&step.x, &step.y, &step.condition}) {
+        if (ref->kind == Ref::Kind::kSlot) ref->index = steps[ref->index].slot;
+      }
+      if (i >= values_.size() || values_[i].kept_until == 0) continue;
+      const auto is_free = [i](std::size_t until) { return until < i; };
+      const std::size_t slot = std::ranges::find_if(busy_until, is_free) - busy_until.begin();
+      busy_until.resize(std::max(busy_until.size(), slot + 1));
+      busy_until[slot] = values_[i].kept_until;
+      step.slot = static_cast<std::uint8_t>(slot);
+    }
+    result_.program.slot_count = busy_until.size();
+  }
+
+  const Graph& graph_;
+  std::span<const NodeId> roots_;
+  Compiled result_;
+  /// One for each step before the stores.
+  std::vector<Value> values_;
+};
+
+std::optional<Compiled> Graph::compile(std::span<const NodeId> roots, std::size_t rank) const {
+  return Compiler(*this, roots).compile(rank);
+}
+
+}  // namespace tensorhold

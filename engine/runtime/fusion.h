@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "engine/ops/elementwise/formulas.h"
+#include "engine/runtime/passes.h"
+#include "engine/runtime/workspace.h"
+
+namespace tensorhold {
+
+/// Gathers consecutive elementwise ops into one graph. An op's result is only promised to its name:
+/// later ops take its expression, and it reaches memory only if it is still needed at `flush`.
+class Fusion {
+ public:
+  /// `is_needed` says whether anything from the present op on may use the value of a name.
+  Fusion(Workspace& workspace, std::function<bool(std::string_view)> is_needed)
+      : workspace_(workspace), is_needed_(std::move(is_needed)) {}
+
+  /// `call` has no groups, and its log lasts until the next flush.
+  void add(const ElementwiseOp& op, const Call& call);
+
+  /// Schedules the promised results. Anything else that plans on the workspace comes after this.
+  void flush();
+
+ private:
+  struct Input {
+    Term term;
+    Shape shape{};
+    /// Where its bytes are, or would be.
+    std::optional<DeviceId> device{};
+    bool is_promised = false;
+  };
+
+  /// False if the op needs a promised result to be in memory, or is too much for one program.
+  bool try_add(const ElementwiseOp& op, const Call& call);
+
+  std::optional<std::vector<Input>> read_inputs(const Call& call);
+  std::optional<Input> read(const Operand& operand);
+  Input read_per_sub_array(const Call& call, const Shape& shape, const Integers& axes);
+  Input load(const ArrayView& view);
+  DeviceId choose_worker(const Call& call, const std::vector<Input>& inputs,
+                         const std::optional<ArrayView>& target);
+  const Assignment* promised(const Operand& operand);
+
+  Workspace& workspace_;
+  std::function<bool(std::string_view)> is_needed_;
+  Graph graph_;
+  std::vector<ArrayView> sources_;
+  /// The loads of each buffer, by source, so that a view is read once.
+  std::multimap<const Buffer*, std::pair<std::size_t, NodeId>> loads_;
+  std::vector<Assignment> assignments_;
+};
+
+}  // namespace tensorhold

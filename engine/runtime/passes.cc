@@ -1,0 +1,135 @@
+#include "engine/runtime/passes.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "engine/runtime/views.h"
+
+namespace tensorhold {
+namespace {
+
+/// Assignments that one program makes.
+struct Pass {
+  std::vector<const Assignment*> assignments;
+  Compiled compiled;
+
+  const Assignment& first() const { return *assignments.front(); }
+};
+
+bool try_join(const Graph& graph, Pass& pass, const Assignment& assignment) {
+  const Shape& shape = assignment.type.shape();
+  if (pass.first().type.shape() != shape || pass.first().worker != assignment.worker) return false;
+  std::vector<NodeId> roots;
+  for (const Assignment* member : pass.assignments) roots.push_back(member->value);
+  roots.push_back(assignment.value);
+  std::optional<Compiled> joint = graph.compile(roots, shape.size());
+  if (!joint) return false;
+  pass.assignments.push_back(&assignment);
+  pass.compiled = std::move(*joint);
+  return true;
+}
+
+/// An assignment joins a pass that reads one of its sources, if there is room in it.
+std::vector<Pass> divide_into_passes(const Graph& graph, std::size_t source_count,
+                                     std::span<const Assignment> assignments) {
+  std::vector<Pass> passes;
+  std::vector<std::optional<std::size_t>> last_reader(source_count);
+  for (const Assignment& assignment : assignments) {
+    const std::vector<std::size_t>& sources = assignment.compiled.sources;
+    const auto shared = std::ranges::find_if(sources, [&](std::size_t source) {
+      const std::optional<std::size_t> reader = last_reader[source];
+      return reader && try_join(graph, passes[*reader], assignment);
+    });
+    if (shared == sources.end()) passes.push_back({{&assignment}, assignment.compiled});
+    const auto own =
+        shared == sources.end() ? std::optional(passes.size() - 1) : last_reader[*shared];
+    for (const std::size_t source : sources) last_reader[source] = own;
+  }
+  return passes;
+}
+
+class PassScheduler {
+ public:
+  PassScheduler(Workspace& workspace, std::span<const ArrayView> sources, std::vector<Pass> passes)
+      : workspace_(workspace), sources_(sources), passes_(std::move(passes)) {
+    for (std::size_t pass = 0; pass < passes_.size(); ++pass) {
+      for (const std::size_t source : passes_[pass].compiled.sources) {
+        reads_.emplace(sources_[source].buffer, Read{pass, source});
+      }
+    }
+  }
+
+  void schedule() {
+    for (std::size_t index = 0; index < passes_.size(); ++index) {
+      Pass& pass = passes_[index];
+      const DeviceId worker = pass.first().worker;
+      std::vector<ArrayView> arrays;
+      for (const Assignment* assignment : pass.assignments)
+        arrays.push_back(open(*assignment, index));
+      for (const std::size_t source : pass.compiled.sources) {
+        const ArrayView& view = sources_[source];
+        arrays.push_back(
+            view.buffer == nullptr ? view : bring(workspace_, view, worker, *pass.first().log));
+      }
+      schedule_program(workspace_.schedule(), worker, std::move(pass.compiled.program), arrays);
+    }
+    for (const auto& [assignment, value] : detours_) {
+      write_into(workspace_, value, assignment->output, *assignment->log);
+    }
+  }
+
+ private:
+  struct Read {
+    std::size_t pass;
+    std::size_t source;
+  };
+
+  /// Whether a pass can write `target` without spoiling what it, or a later one, has yet to read.
+  bool can_write(const ArrayView& target, std::size_t pass) const {
+    const auto [first, last] = reads_.equal_range(target.buffer);
+    return std::none_of(first, last, [&](const auto& entry) {
+      const Read& read = entry.second;
+      if (read.pass != pass) return read.pass > pass;
+      return may_interfere(target.layout,
+                           broadcast_to(sources_[read.source].layout, target.shape()));
+    });
+  }
+
+  /// Where the pass is to store an assignment.
+  ArrayView open(const Assignment& assignment, std::size_t pass) {
+    const Operand& output = assignment.output;
+    const std::string& name = *output.name();
+    if (output.view().empty()) {
+      const StoredArray* old = workspace_.transaction().find(name);
+      const bool is_safe = old != nullptr && old->array.type == assignment.type &&
+                           can_write(ArrayView::of(old->array), pass);
+      return workspace_.output(name, assignment.type, Placement::on(assignment.worker),
+                               is_safe ? Reuse::kIfFree : Reuse::kNever);
+    }
+    ArrayView target = resolve_output(workspace_.update(name), output);
+    if (target.device() == assignment.worker && can_write(target, pass)) return target;
+    return detours_
+        .emplace_back(&assignment, workspace_.scratch(assignment.type, assignment.worker))
+        .second;
+  }
+
+  Workspace& workspace_;
+  std::span<const ArrayView> sources_;
+  std::vector<Pass> passes_;
+  std::multimap<const Buffer*, Read> reads_;
+  /// Values that go to their views once every pass is over.
+  std::vector<std::pair<const Assignment*, ArrayView>> detours_;
+};
+
+}  // namespace
+
+void schedule_assignments(Workspace& workspace, const Graph& graph,
+                          std::span<const ArrayView> sources,
+                          std::span<const Assignment> assignments) {
+  PassScheduler(workspace, sources, divide_into_passes(graph, sources.size(), assignments))
+      .schedule();
+}
+
+}  // namespace tensorhold

@@ -1,0 +1,116 @@
+#include "engine/runtime/plan.h"
+
+#include <algorithm>
+#include <utility>
+#include <variant>
+
+#include "engine/core/byte_size.h"
+#include "engine/runtime/fusion.h"
+#include "engine/runtime/groups.h"
+#include "engine/runtime/liveness.h"
+#include "engine/runtime/planners.h"
+#include "engine/runtime/sweep.h"
+
+namespace tensorhold {
+namespace {
+
+/// With the limit on ops, this keeps a reply within the 4 MiB that a stock gRPC client accepts. A
+/// reply that it refused would hide that the request had succeeded.
+constexpr std::size_t kMaxFetchBytes = 2 * kMiB;
+
+/// An op that inspects values runs the commands before it, and may then refuse the request; so
+/// stored values may be overwritten only from the last such op on. It opens its own outputs after
+/// it has looked, but on groups it looks again for each member.
+std::size_t first_op_to_overwrite(const Request& request) {
+  for (std::size_t i = request.ops.size(); i-- > 0;) {
+    const Op& op = request.ops[i];
+    if (find_op(op.name).inspects_values)
+      return std::ranges::any_of(op.inputs, names_group) ? i + 1 : i;
+  }
+  return 0;
+}
+
+}  // namespace
+
+Plan::Plan(Machine& machine, const Store& store, const Request& request, Policy policy)
+    : workspace_(machine, store, NameSet(request.temporaries), policy) {
+  Transaction& transaction = workspace_.transaction();
+  transaction.require(request.preconditions);
+
+  const std::size_t overwrites_from = first_op_to_overwrite(request);
+  const Liveness liveness(request);
+  std::size_t present = 0;
+  Fusion fusion(workspace_, [&](std::string_view name) {
+    return !transaction.is_temporary(name) || liveness.is_used_from(name, present);
+  });
+  std::vector<RouteLog> logs(request.ops.size());
+
+  for_each_op(request, [&](std::size_t i) {
+    const Op& op = request.ops[i];
+    const auto& kind = find_op(op.name).kind;
+    present = i;
+    if (!std::holds_alternative<ElementwiseOp>(kind)) fusion.flush();
+    workspace_.policy().overwrites = policy.overwrites && i >= overwrites_from;
+
+    const Call call{op.inputs, op.outputs, op.attributes, Placement::named(machine, op.device),
+                    logs[i]};
+    const auto plan = [&]<class Kind>(const Kind& row) {
+      if constexpr (std::same_as<Kind, ElementwiseOp>) {
+        for_each_member(transaction, call, OutputUse::kReplace,
+                        [&](const Call& member) { fusion.add(row, member); });
+      } else {
+        plan_op(row, workspace_, call);
+      }
+    };
+    std::visit(plan, kind);
+    if (++present == request.ops.size()) fusion.flush();
+  });
+  for (const RouteLog& log : logs) response_.reports.push_back(log.report(machine));
+}
+
+void Plan::fetch(const std::vector<std::string>& names) {
+  std::size_t total = 0;
+  for (const std::string& wanted : names) {
+    for (const std::string& name : workspace_.transaction().expand_existing(wanted)) {
+      const ArrayType& type = workspace_.transaction().read(name).array.type;
+      constexpr std::size_t kFixedFieldBytes = 64;
+      total += type.size_bytes() + name.size() + (type.shape().size() * 10) + kFixedFieldBytes;
+      if (total > kMaxFetchBytes) {
+        fail(ErrorCode::kResourceExhausted,
+             "with {}, the fetched arrays pass the limit of {}; download them instead", quote(name),
+             format_bytes(kMaxFetchBytes));
+      }
+      fetch_array(name);
+    }
+  }
+}
+
+void Plan::fetch_array(const std::string& name) {
+  const auto& [array, version] = workspace_.transaction().read(name);
+  // The copy's destination stays where it is when the vector moves into the response.
+  std::vector<std::byte> bytes(array.type.size_bytes());
+  RouteLog unreported;
+  schedule_copy(workspace_.schedule(), {array.device(), array.data()}, {kHostId, bytes.data()},
+                bytes.size(), unreported);
+  response_.fetched.push_back(
+      {{name, array.type, version, workspace_.machine().name(array.device())},
+       Array(array.type, std::move(bytes))});
+}
+
+Response Plan::run_and_commit(Store& store) {
+  const Transaction& transaction = workspace_.transaction();
+  Store::Changes changes = transaction.changes();
+  workspace_.schedule().run();
+  // Stored values may have been overwritten by now, so nothing below may fail.
+  response_.version = store.commit(std::move(changes));
+  for (auto& [info, array] : response_.fetched) {
+    if (transaction.is_temporary(info.name)) {
+      info.version = 0;
+    } else if (info.version == 0) {
+      info.version = response_.version;
+    }
+  }
+  return std::move(response_);
+}
+
+}  // namespace tensorhold

@@ -1,0 +1,165 @@
+"""Requests of several ops: whatever fuses or is done in place, they act one after another."""
+
+import numpy as np
+import pytest
+
+import tensorhold
+from arrays import DTYPES, assert_same_bits
+from tensorhold import Op
+from trials import assert_matches
+
+UNARY = ["abs", "square", "exp", "tanh", "sin", "sqrt", "floor", "isnan", "one_minus", "sigmoid"]
+BINARY = [
+    "add",
+    "multiply",
+    "divide",
+    "maximum",
+    "less",
+    "floor_divide",
+    "squared_difference",
+    "pow",
+]
+
+
+def random_op(trial, names, output):
+    def operand():
+        return trial.pick(names[-3:] if trial.chance(0.6) else names)
+
+    kind = trial.random.random()
+    if kind < 0.3:
+        return Op(trial.pick(UNARY), [operand()], [output])
+    if kind < 0.8:
+        return Op(
+            trial.pick(BINARY), [operand(), trial.pick([operand(), operand(), 3, 0.3])], [output]
+        )
+    if kind < 0.9:
+        return Op("where", [operand(), operand(), operand()], [output])
+    return Op("cast", [operand()], [output], {"dtype": trial.pick(DTYPES)})
+
+
+@pytest.mark.parametrize("length", [3, 8, 30, 150])
+def test_fusing_changes_no_result(trial, length):
+    hold = trial.hold
+    for _ in range(300 // length + 1):
+        shapes = [(5, 67), (5, 67), (67,), (5, 1)]
+        arrays = {
+            f"x{i}": trial.values(trial.dtype(), shape, 0.05) for i, shape in enumerate(shapes)
+        }
+        names, ops = list(arrays), []
+        for i in range(length):
+            output = (
+                trial.pick(names)
+                if trial.chance(0.25)
+                else f"{trial.pick(['y', 'tmp/', 'tmp/'])}{i}"
+            )
+            ops.append(random_op(trial, names, output))
+            names += [output] * (output not in names)
+        kept = [name for name in names if not name.startswith("tmp/")]
+
+        def outcome(requests, arrays=arrays, kept=kept, **options):
+            for name, array in arrays.items():
+                hold.put(name, array, device=trial.devices[-1])
+            for request in requests:
+                hold.execute(request, **options)
+            return hold.execute([], fetch=kept).fetched
+
+        one_by_one = outcome([[op] for op in ops])
+        hold.delete(*names)
+        for name, fused in outcome([ops], temporaries=["tmp/"]).items():
+            assert_matches(fused, one_by_one[name])
+        assert [info.name for info in hold.list()] == sorted(kept)
+        hold.delete(*kept)
+
+
+def random_window(trial, shape):
+    """Returns a function that takes a view of `shape` from a 12 by 12 array."""
+    flips = trial.chance(0.3)
+    key = []
+    for extent in shape[::-1] if flips else shape:
+        step = trial.pick([1, 1, 2])
+        start = int(trial.random.integers(12 - (extent - 1) * step))
+        key.append(
+            (slice(start, start + extent * step, step), slice(None, None, trial.pick([1, 1, -1])))
+        )
+    first, second = zip(*key, strict=True)
+    return lambda array: array[first][second].T if flips else array[first][second]
+
+
+def test_overlapping_operands_act_as_if_the_inputs_were_copied(trial):
+    hold = trial.hold
+    for _ in range(60):
+        model = {name: trial.random.integers(-99, 99, (12, 12)) for name in "ab"}
+        for name, array in model.items():
+            hold.put(name, array, device=trial.pick(trial.devices))
+        ops = []
+        for _ in range(trial.pick([1, 2, 6])):
+            shape = trial.pick([(6, 6), (1, 5), (4, 2)])
+            (x, of_x), (y, of_y), (z, of_z) = (
+                (trial.pick("ab"), random_window(trial, shape)) for _ in "xyz"
+            )
+            kind = trial.pick(["subtract", "subtract", "sort", "whole", "turned"])
+            if kind == "subtract":
+                ops.append(Op(kind, [of_x(hold[x]), of_y(hold[y])], [of_z(hold[z])]))
+                of_z(model[z])[...] = of_x(model[x]) - of_y(model[y])
+            elif kind == "sort":
+                ops.append(Op(kind, [of_x(hold[x])], [of_z(hold[z])], {"axes": [0]}))
+                of_z(model[z])[...] = np.sort(of_x(model[x]), axis=0)
+            elif kind == "whole":
+                ops.append(Op("add", [x, y], [z]))
+                model[z] = model[x] + model[y]
+            else:
+                ops.append(Op("add", [hold[x].T, hold[y][3]], [z]))
+                model[z] = model[x].T + model[y][3]
+        hold.execute(ops)
+        for name, array in model.items():
+            assert_same_bits(hold.get(name), array)
+
+
+def test_a_result_does_not_depend_on_where_an_element_lies(trial):
+    x = trial.values(np.dtype("f4"), (1500,), special=0)
+    trial.hold["x"] = x
+    for op in ["exp", "tanh", "sin", "erf", "gelu"]:
+        whole = np.asarray(trial.hold["x"].apply(op))
+        for key in [np.s_[1:], np.s_[7:10], np.s_[::-3]]:
+            assert_same_bits(np.asarray(trial.hold["x"][key].apply(op)), whole[key])
+
+
+def test_ops_on_groups_take_views_arrays_and_scalars(hold):
+    model = {"w": np.arange(6, dtype="f4").reshape(3, 2), "b": np.arange(4, dtype="f2")}
+    hold["model/"], hold["scale"] = model, np.float16(3)
+    hold["next/"] = {"stale": np.ones(1)}
+    hold["next/"] = hold["model/"][1:] * hold["scale"] + 1
+    hold["model/"][0] = 9
+    for name, member in model.items():
+        assert_same_bits(hold.get("next/")[name], member[1:] * np.float16(3) + 1)
+        member[0] = 9
+        assert_same_bits(hold.get("model/")[name], member)
+        assert_same_bits(hold.get(hold["model/"].max())[name], member.max())
+    assert hold.get("next/").keys() == model.keys()
+
+
+@pytest.mark.parametrize(
+    "late",
+    [
+        Op("require_finite", ["x"]),
+        Op("take", ["x", np.array([3])], ["y"]),
+        Op("decode_threshold", [np.array([1, 3, 1065353216, 0, 4], "i4")], ["x"]),
+        Op("require_finite", ["g/"]),
+    ],
+    ids=lambda op: op.name,
+)
+def test_a_request_that_fails_on_a_value_changes_nothing(hold, late):
+    x = np.array([1, 0, 2], "f4")
+    hold["x"], hold["g/a"] = x, x
+    before = hold.list()
+    ops = [
+        Op("divide", [1, "x"], ["x"]),
+        Op("copy", [np.inf], [hold["g/a"][1]]),
+        late,
+        Op("abs", ["x"], ["x"]),
+    ]
+    with pytest.raises(tensorhold.InvalidArgumentError, match=f"op 2 \\('{late.name}'\\)"):
+        hold.execute(ops)
+    assert hold.list() == before
+    assert_same_bits(hold.get("x"), x)
+    assert_same_bits(hold.get("g/a"), x)
