@@ -14,7 +14,7 @@ import torch
 
 import tensorhold
 from tensorhold import Op
-from tensorhold._requests import encode_op
+from tensorhold._lowering import Lowering
 from tensorhold.v1 import tensorhold_pb2 as pb
 
 Tensor: TypeAlias = Any
@@ -35,11 +35,23 @@ class Case:
     check: Callable[[], None]
     """Raises unless the server holds the right results after one run of `ops`."""
     peers: dict[str, Callable[[], object]]
-    temporaries: Sequence[str] = ()
+    """The one called NumPy runs on the host alone."""
+    programs: dict[str, str] = field(default_factory=dict)
+    """Peers that time themselves, given the number of repeats and of elements."""
+    setup: Sequence[Op] = ()
+    """Runs untimed before each repeat, as `setup_peers` does for the peers."""
+    setup_peers: Callable[[], object] = lambda: None
     of_copy: float | None = None
-    """The target, as a fraction of the speed of a plain copy."""
+    """The target on a GPU, as a fraction of the speed of a plain copy."""
     ahead: dict[str, float] = field(default_factory=dict)
-    """The targets, as multiples of the speed of peers."""
+    """The targets on a GPU, as multiples of the speed of peers."""
+    is_streaming: bool = False
+    """Whether the host's target includes a fraction of the speed of a copy."""
+    ahead_on_host: float = 1
+    """The host's target, as a multiple of the speed of the better of NumPy and eager PyTorch."""
+
+
+Cases: TypeAlias = dict[str, Callable[["Bench"], Case]]
 
 
 def to_numpy(tensor: Tensor) -> Any:  # noqa: ANN401
@@ -59,6 +71,7 @@ class Bench:
     """An engine and PyTorch on one device."""
 
     def __init__(self, programs: Path, device: str) -> None:
+        self.programs = programs
         self.device = device
         self.on_gpu = device != "cpu"
         self.count = 1 << (26 if self.on_gpu else 24)
@@ -85,33 +98,37 @@ class Bench:
         self.hold.put(name, to_numpy(tensor))
         return tensor
 
-    def expect(self, name: str, expected: Tensor, tolerance: float = 0) -> None:
+    def expect(self, name: str | tensorhold.Handle, expected: Tensor, tolerance: float = 0) -> None:
         """Raises unless the server's array is `expected`."""
         actual, wanted = self.hold.get(name), to_numpy(expected)
         if tolerance:
             np.testing.assert_allclose(actual, wanted, rtol=tolerance, atol=tolerance, strict=True)
         elif actual.shape != wanted.shape or actual.tobytes() != wanted.tobytes():
-            raise AssertionError(f"{name} is wrong:\n{actual}\n{wanted}")
+            raise AssertionError(f"{name!r} is wrong:\n{actual}\n{wanted}")
 
     def time_engine(self, case: Case) -> float:
         """Returns the seconds from handing the engine a request to having its reply."""
-        message = pb.ExecuteRequest(ops=map(encode_op, case.ops), temporaries=case.temporaries)
-        request = message.SerializeToString()
-        return median_time(
-            lambda n: self._times(f"execute {n} {len(request)}\n".encode() + request)
-        )
+        self._send("setup", 0, case.setup)
+        return median_time(lambda n: self._send("execute", n, case.ops))
 
-    def time_peer(self, work: Callable[[], object]) -> float:
+    def time_peer(
+        self, work: Callable[[], object], setup: Callable[[], object] = lambda: None
+    ) -> float:
         """Returns the seconds from calling `work` to the device having finished it."""
 
-        def once() -> float:
+        def run(step: Callable[[], object]) -> float:
             start = time.perf_counter()
-            work()
+            step()
             if self.on_gpu:
                 torch.cuda.synchronize()
             return time.perf_counter() - start
 
-        return median_time(lambda n: [once() for _ in range(n)])
+        return median_time(lambda n: [(run(setup), run(work))[1] for _ in range(n)])
+
+    def time_program(self, name: str) -> float:
+        """Returns the seconds that a program reports."""
+        output = subprocess.check_output([self.programs / name, str(MAX_REPEATS), str(self.count)])
+        return statistics.median(map(float, output.split()))
 
     def time_copy(self, moved_bytes: int) -> float:
         """Returns the seconds in which a plain copy reads and writes that many bytes.
@@ -125,6 +142,14 @@ class Bench:
         target = torch.empty_like(source)
         seconds = self.time_peer(lambda: [target.copy_(source) for _ in range(50)]) / 50
         return float(seconds * moved_bytes / (2 * source.nbytes))
+
+    def _send(self, verb: str, repeats: int, ops: Sequence[Op]) -> list[float]:
+        lowering = Lowering()
+        for op in ops:
+            lowering.add(op)
+        message = pb.ExecuteRequest(ops=lowering.ops, temporaries=lowering.temporaries)
+        request = message.SerializeToString()
+        return self._times(f"{verb} {repeats} {len(request)}\n".encode() + request)
 
     def _times(self, command: bytes) -> list[float]:
         return [float(word) for word in self._ask(command).split()]

@@ -3,7 +3,8 @@
 // It takes the server's flags and prints its address. Then it answers each line of standard input
 // with a line of times in seconds:
 //   execute REPEATS SIZE   followed by SIZE bytes of an ExecuteRequest
-//   memcpy REPEATS SIZE    a threaded memcpy of SIZE bytes
+//   setup 0 SIZE           the same, for a request that from then on runs untimed before each
+//   repeat memcpy REPEATS SIZE    a threaded memcpy of SIZE bytes
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -27,13 +28,18 @@ void print_time(const Work& work) {
   std::cout << elapsed.count() << ' ';
 }
 
-void time_execute(Engine& engine, int repeats, std::size_t size) {
+Request read_request(std::size_t size) {
   std::string bytes(size, '\0');
   std::cin.read(bytes.data(), std::ssize(bytes));
   v1::ExecuteRequest message;
   if (!message.ParseFromString(bytes)) reject("the request is malformed");
+  return wire::decode(message);
+}
+
+void time_execute(Engine& engine, int repeats, const Request& setup, const Request& timed) {
   for (int i = 0; i < repeats; ++i) {
-    Request request = wire::decode(message);
+    engine.run(engine.execute(setup));
+    Request request = timed;
     print_time([&] { engine.run(engine.execute(std::move(request))); });
   }
 }
@@ -61,13 +67,16 @@ void serve(const Flags& flags) {
   // Reading standard input flushes standard output.
   std::cout << server.address() << '\n';
 
+  Request setup;
   std::string verb;
   int repeats = 0;
   for (std::size_t size = 0; (std::cin >> verb >> repeats >> size).ignore();) {
     if (verb == "memcpy") {
       time_memcpy(repeats, size);
+    } else if (verb == "setup") {
+      setup = read_request(size);
     } else {
-      time_execute(engine, repeats, size);
+      time_execute(engine, repeats, setup, read_request(size));
     }
     std::cout << '\n';
   }

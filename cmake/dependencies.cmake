@@ -9,7 +9,7 @@ find_package(prometheus-cpp REQUIRED)
 find_package(absl REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy libhwy-contrib)
-pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(OpenBLAS REQUIRED openblas)
 
 # Debian ships no CMake package for protobuf, while newer releases need theirs to be used.
 find_package(Protobuf CONFIG QUIET)

@@ -31,7 +31,7 @@ add_library(tensorhold_ops
 target_link_libraries(tensorhold_ops PUBLIC tensorhold_core absl::inlined_vector)
 
 add_library(tensorhold_device device/memory_pool.cc)
-target_link_libraries(tensorhold_device PUBLIC tensorhold_ops)
+target_link_libraries(tensorhold_device PUBLIC tensorhold_ops ${CMAKE_DL_LIBS})
 
 add_library(tensorhold_cpu
   cpu/compression.cc
@@ -51,7 +51,8 @@ add_library(tensorhold_cpu
   cpu/trimmed_mean.cc
   cpu/weighted_sum.cc)
 target_link_libraries(tensorhold_cpu
-  PUBLIC tensorhold_device PRIVATE OpenMP::OpenMP_CXX PkgConfig::Highway PkgConfig::OpenBLAS)
+  PUBLIC tensorhold_device PRIVATE OpenMP::OpenMP_CXX PkgConfig::Highway)
+target_include_directories(tensorhold_cpu SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 # Without the first two flags, loops with comparisons or roots do not vectorise; neither changes a
 # result. The third saves compiling a narrower copy of every loop for its last few elements.
 target_compile_options(tensorhold_cpu PRIVATE -fno-trapping-math -fno-math-errno
@@ -79,7 +80,6 @@ if(TENSORHOLD_HAS_CUDA)
     cuda/trimmed_mean.cu
     cuda/weighted_sum.cu)
   target_include_directories(tensorhold_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
-  target_link_libraries(tensorhold_cuda PRIVATE ${CMAKE_DL_LIBS})
 else()
   add_library(tensorhold_cuda cuda/no_gpus.cc)
 endif()

@@ -17,17 +17,13 @@ namespace tensorhold {
 namespace {
 
 /// Blocks the signals that stop the server, here and in every thread started from now on, so that
-/// they reach sigwait alone. The threads that OpenBLAS starts before main pass them on.
+/// they reach sigwait alone.
 sigset_t block_stop_signals() {
-  static const pthread_t waiter = pthread_self();
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  struct sigaction pass_on{};
-  pass_on.sa_handler = [](int signal) { pthread_kill(waiter, signal); };
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &pass_on, nullptr);
   return signals;
 }
 

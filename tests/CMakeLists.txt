@@ -10,7 +10,9 @@ add_executable(tensorhold-tests
   engine/core/types_test.cc
   engine/device/memory_pool_test.cc
   engine/large_test.cc
+  engine/ops_test.cc
   engine/runtime/concurrency_test.cc
+  engine/runtime/fusion_test.cc
   engine/runtime/links_test.cc
   engine/runtime/requests_test.cc
   engine/sums_test.cc

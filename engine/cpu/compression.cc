@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numeric>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "engine/core/byte_size.h"
@@ -24,15 +25,16 @@ void encode_strip(Simd simd, const Threshold<T>& given, std::span<const T> eleme
                   std::span<std::uint32_t> code) {
   vectorized(simd, [&] {
     const Threshold<T> threshold = given;
-    const std::span<const T> input = elements;
+    const T* const input = elements.data();
+    const std::size_t count = elements.size();
     T* const residual = residuals;
     std::array<Mark, kStripElements> marks;
     TENSORHOLD_INDEPENDENT
-    for (std::size_t i = 0; i < input.size(); ++i) {
+    for (std::size_t i = 0; i < count; ++i) {
       marks[i] = threshold.mark(input[i]);
       residual[i] = threshold.shift(input[i], marks[i], -1);
     }
-    std::fill(marks.begin() + input.size(), marks.end(), 0);
+    std::fill(marks.begin() + count, marks.end(), 0);
     for (std::size_t word = 0; word < code.size(); ++word) {
       Mark bits = 0;
 #pragma omp simd reduction(| : bits)

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
+#include <optional>
 #include <utility>
 
 #include "engine/cpu/kernels.h"
+#include "engine/device/shared_library.h"
 #include "engine/ops/product_arithmetic.h"
 
 namespace tensorhold::cpu {
@@ -28,10 +29,32 @@ struct Block {
   std::size_t columns;
 };
 
+using Gemms = std::pair<decltype(&cblas_sgemm), decltype(&cblas_dgemm)>;
+
+/// Linked, OpenBLAS would start threads before main has blocked their signals, and its thread-local
+/// data would overflow the small stacks of the metrics server.
+std::optional<Gemms> load_blas() {
+  const SharedLibrary file("libopenblas.so.0");
+  Gemms gemms;
+  decltype(&openblas_set_num_threads) set_threads = nullptr;
+  if (!file.find(gemms.first, "cblas_sgemm") || !file.find(gemms.second, "cblas_dgemm") ||
+      !file.find(set_threads, "openblas_set_num_threads")) {
+    return std::nullopt;
+  }
+  set_threads(1);
+  return gemms;
+}
+
+/// Null if OpenBLAS is not installed, or cannot do this product.
+const Gemms* blas_for(const Matmul& product) {
+  if (!std::in_range<blasint>(std::max({product.rows, product.depth, product.columns})))
+    return nullptr;
+  static const std::optional<Gemms> gemms = load_blas();
+  return gemms ? &*gemms : nullptr;
+}
+
 template <std::floating_point T>
-void multiply_with_blas(const Matmul& product, const Block<T>& block) {
-  static std::once_flag once;
-  std::call_once(once, openblas_set_num_threads, 1);
+void multiply_with_blas(const Gemms& gemms, const Matmul& product, const Block<T>& block) {
   const auto size = [](std::size_t value) { return static_cast<blasint>(value); };
   const auto order = [](const Factor& factor) {
     return factor.is_transposed ? CblasTrans : CblasNoTrans;
@@ -39,7 +62,7 @@ void multiply_with_blas(const Matmul& product, const Block<T>& block) {
   const auto pitch = [&](const MatrixOf<T>& matrix) {
     return size(std::max(matrix.row_stride, matrix.column_stride));
   };
-  const auto gemm = std::get<std::same_as<T, float> ? 0 : 1>(std::pair(cblas_sgemm, cblas_dgemm));
+  const auto gemm = std::get<std::same_as<T, float> ? 0 : 1>(gemms);
   gemm(CblasRowMajor, order(product.left), order(product.right), size(block.rows),
        size(block.columns), size(product.depth), 1, block.left.data, pitch(block.left),
        block.right.data, pitch(block.right), 0, block.result, size(product.columns));
@@ -84,8 +107,8 @@ void multiply(const Processor& processor, const Matmul& product) {
               std::min(kBlockRows, product.rows - row),
               std::min(kBlockColumns, product.columns - column)};
           if constexpr (std::floating_point<T>) {
-            if (std::in_range<blasint>(std::max({product.rows, product.depth, product.columns}))) {
-              multiply_with_blas(product, block);
+            if (const Gemms* gemms = blas_for(product)) {
+              multiply_with_blas(*gemms, product, block);
               continue;
             }
           }

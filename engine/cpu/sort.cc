@@ -8,6 +8,7 @@
 #include <random>
 #include <ranges>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "engine/core/byte_size.h"
@@ -52,11 +53,12 @@ class SortedRow {
     vectorized(simd, [&] {
       const KeyCodec codec = codec_;
       const Bits* input = input_.data() + first;
-      const std::span<Entry> local = entries;
+      Entry* const local = entries.data();
+      const std::size_t count = entries.size();
       const std::size_t start = first;
       Key found = 0;
       TENSORHOLD_INDEPENDENT
-      for (std::size_t i = 0; i < local.size(); ++i) {
+      for (std::size_t i = 0; i < count; ++i) {
         local[i] = Entries::make(codec.encode(Key{input[i]}), start + i);
         found |= codec.is_unusual(Key{input[i]}) ? 1 : 0;
       }
@@ -70,10 +72,11 @@ class SortedRow {
     vectorized(simd, [row = *this, first, entries] {
       const SortedRow local = row;
       const std::span<const Entry> sorted = entries;
+      const std::size_t count = sorted.size();
       if (Bits* values = local.values_) {
         values += first;
         TENSORHOLD_INDEPENDENT
-        for (std::size_t i = 0; i < sorted.size(); ++i) {
+        for (std::size_t i = 0; i < count; ++i) {
           values[i] = static_cast<Bits>(local.codec_.decode(Entries::key(sorted[i])));
         }
       }

@@ -1,7 +1,6 @@
 #include "engine/cuda/blas.h"
 
 #include <cublas_v2.h>
-#include <dlfcn.h>
 
 #include <algorithm>
 #include <optional>
@@ -9,6 +8,7 @@
 
 #include "engine/core/byte_size.h"
 #include "engine/core/fail.h"
+#include "engine/device/shared_library.h"
 
 namespace tensorhold::cuda {
 namespace {
@@ -28,19 +28,14 @@ struct Library {
 };
 
 std::optional<Library> load_library() {
-  // It stays loaded until the process ends.
-  void* file = dlopen(fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR).c_str(), RTLD_NOW);
+  const SharedLibrary file(fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR));
   Library library{};
-  const auto find = [file]<class Function>(Function*& function, const char* name) {
-    function = reinterpret_cast<Function*>(dlsym(file, name));
-    return function != nullptr;
-  };
-  const bool is_whole = file != nullptr && find(library.create, "cublasCreate_v2") &&
-                        find(library.destroy, "cublasDestroy_v2") &&
-                        find(library.set_math_mode, "cublasSetMathMode") &&
-                        find(library.set_stream, "cublasSetStream_v2") &&
-                        find(library.set_workspace, "cublasSetWorkspace_v2") &&
-                        find(library.gemm, "cublasGemmStridedBatchedEx");
+  const bool is_whole = file.find(library.create, "cublasCreate_v2") &&
+                        file.find(library.destroy, "cublasDestroy_v2") &&
+                        file.find(library.set_math_mode, "cublasSetMathMode") &&
+                        file.find(library.set_stream, "cublasSetStream_v2") &&
+                        file.find(library.set_workspace, "cublasSetWorkspace_v2") &&
+                        file.find(library.gemm, "cublasGemmStridedBatchedEx");
   return is_whole ? std::optional(library) : std::nullopt;
 }
 

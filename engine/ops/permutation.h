@@ -18,7 +18,8 @@ namespace tensorhold {
 class Permutation {
  public:
   Permutation(std::uint64_t count, std::uint64_t seed) : count_(count) {
-    const auto bits = std::max<unsigned>(std::bit_width(std::max<std::uint64_t>(count, 1) - 1), 8);
+    const auto bits =
+        static_cast<unsigned>(std::bit_width(std::max<std::uint64_t>(count, 256) - 1));
     low_bits_ = bits / 2;
     high_bits_ = bits - low_bits_;
     std::ranges::generate(keys_, std::mt19937_64(seed));  // The standard fixes its every output.

@@ -28,11 +28,15 @@ struct ArrayView {
   std::size_t count() const { return layout.element_count(); }
   std::size_t size_bytes() const { return count() * size_of(dtype); }
 
+  /// Of an element of the buffer.
+  std::byte* address_of(std::int64_t offset) const {
+    return buffer->block.get() + (offset * size_of(dtype));
+  }
+
   /// The element whose indices are all 0.
   template <class T = std::byte>
   T* data() const {
-    const auto width = static_cast<std::int64_t>(size_of(dtype));
-    return reinterpret_cast<T*>(buffer->block.get() + (layout.offset * width));
+    return reinterpret_cast<T*>(address_of(layout.offset));
   }
 };
 

@@ -68,8 +68,10 @@ void check_arrays_stay(const Call& call) {
 
 /// The members that all the groups share, once the outputs have lost any others.
 Members align_members(Transaction& transaction, const Call& call, OutputUse use) {
-  const std::string& first = *std::ranges::find_if(call.inputs, names_group)->name();
+  const auto leader = std::ranges::find_if(call.inputs, names_group);
+  const std::string& first = *(leader != call.inputs.end() ? *leader : call.outputs.front()).name();
   Members members = members_of(transaction, first);
+  if (members.empty()) fail_missing(first);
   const auto check_matches_first = [&](const std::string& group, const Members& own) {
     check_has_all(group, own, first, members);
     check_has_all(first, members, group, own);
@@ -126,11 +128,15 @@ void check_not_mixed(const Call& call) {
 
 void for_each_member(Transaction& transaction, const Call& call, OutputUse use,
                      const std::function<void(const Call&)>& plan) {
-  const bool reads_groups = count_groups(call.inputs) > 0;
-  if (count_groups(call.outputs) != (reads_groups ? call.outputs.size() : 0)) {
+  const auto is_view_of_group = [](const Operand& output) {
+    return names_group(output) && !output.view().empty();
+  };
+  const bool has_members =
+      count_groups(call.inputs) > 0 || std::ranges::any_of(call.outputs, is_view_of_group);
+  if (count_groups(call.outputs) != (has_members ? call.outputs.size() : 0)) {
     reject("mixes groups with arrays; its outputs must end in '/' just when an input does");
   }
-  if (!reads_groups) return plan(call);
+  if (!has_members) return plan(call);
   check_not_nested(call);
   check_arrays_stay(call);
 

@@ -24,8 +24,11 @@ constexpr std::size_t kMaxFetchBytes = 2 * kMiB;
 std::size_t first_op_to_overwrite(const Request& request) {
   for (std::size_t i = request.ops.size(); i-- > 0;) {
     const Op& op = request.ops[i];
-    if (find_op(op.name).inspects_values)
-      return std::ranges::any_of(op.inputs, names_group) ? i + 1 : i;
+    if (find_op(op.name).inspects_values) {
+      const bool has_groups = std::ranges::any_of(op.inputs, names_group) ||
+                              std::ranges::any_of(op.outputs, names_group);
+      return has_groups ? i + 1 : i;
+    }
   }
   return 0;
 }

@@ -179,7 +179,8 @@ void plan_reshape(Job& job) {
 }  // namespace
 
 void plan_op(LayoutOp op, Workspace& workspace, const Call& call) {
-  if (op == LayoutOp::kTear && call.outputs.size() == 1 && !names_group(call.inputs.front())) {
+  if (op == LayoutOp::kTear && call.outputs.size() == 1 && call.outputs[0].view().empty() &&
+      !names_group(call.inputs[0])) {
     return plan_job(workspace, call, plan_tear);
   }
   for_each_job(workspace, call, [op](Job& job) {

@@ -107,7 +107,7 @@ ArrayView bring(Workspace& workspace, const ArrayView& view, DeviceId worker, Ro
     return bring(workspace, compacted(workspace, view), worker, log);
   }
   const ArrayView copy = workspace.scratch({view.dtype, {span}}, worker);
-  schedule_copy(workspace.schedule(), {view.device(), view.with({.offset = first}).data()},
+  schedule_copy(workspace.schedule(), {view.device(), view.address_of(first)},
                 {worker, copy.data()}, copy.size_bytes(), log);
   return copy.with({view.layout.axes, view.layout.offset - first});
 }

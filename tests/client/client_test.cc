@@ -43,6 +43,19 @@ TEST_F(CppClient, RoundTripsAGroupOfEveryDtypeOverManyMessages) {
   EXPECT_EQ(engine.memory_used(), 0U);
 }
 
+TEST_F(CppClient, BuildsExpressionsWithViewsAndScalars) {
+  hold.put("m", Array::of<float>({2, 3}, {1, 2, 3, 4, 5, 6}));
+  const Expression m("m");
+  const Expression odd = m.subscript({Ellipsis{}, Range{.step = -2}}) * 2 - 7;
+  hold.assign("y", Expression::of("abs", {odd * odd / odd}).transpose().reshape({-1}));
+  EXPECT_EQ(hold.get("y"), floats({1, 5, 5, 1}));
+
+  hold.assign(Operand("m").subscript({0}), -m.subscript({1}) + 0.5);
+  hold.run("shuffle", {"m"}, {"m"}, {{"axes", IntegerLists(1, {0, 1})}});
+  EXPECT_EQ(hold.evaluate(Expression::of("sum", {m}, {{"axes", 1}})), floats({-13.5, 15}));
+  EXPECT_EQ(hold.list().size(), 2U);
+}
+
 TEST_F(CppClient, FetchesResultsInTheReply) {
   const Response response =
       hold.execute({.ops = {{"accumulate", {floats({1}), floats({2})}, {"sum"}}},

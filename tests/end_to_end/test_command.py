@@ -89,3 +89,20 @@ def test_a_failed_get_leaves_the_old_file(command, tmp_path):
 def test_mistakes_in_run_are_named(command):
     assert "no op 'avrage'" in command("run", "avrage", status=1)
     assert "--weights" in command("run", "average", "a", "--weights", "heavy", status=2)
+
+
+def test_run_takes_numbers_views_and_lists(command, hold):
+    m = np.arange(12, dtype="i2").reshape(3, 4)
+    np.save("m.npy", np.asfortranarray(m))
+    command("put", "m", "m.npy")
+    command("run", "multiply", "m[1:, ::-2].T", "-3", "-o", "m[:2, 1:3]")
+    m[:2, 1:3] = m[1:, ::-2].T * -3
+    assert_same_bits(hold.get("m"), m)
+
+    command("run", "full", "--shape", "", "--fill-value", "9007199254740993", "-o", "name:7")
+    assert_same_bits(hold.get("7"), np.array(2**53 + 1))
+    command("run", "top_k", "m", "--k", "1", "--largest=false", "-o", "low", "-o", "where")
+    assert_same_bits(hold.get("low"), m.min(1, keepdims=True))
+    command("run", "shuffle", "m", "m.T", "--axes", "1", "--axes", "0", "-o", "a", "-o", "b")
+    assert_same_bits(hold.get("a"), hold.get("b").T)
+    assert "put name: before it" in command("run", "abs", "m[x]", "-o", "y", status=1)

@@ -57,6 +57,13 @@ def by_magnitude(compare):
     )
 
 
+def within_scipy(function):
+    """SciPy goes wrong at the very ends of float64, where these functions no longer change."""
+    return lambda *given: function(
+        *(np.where((x > 0) & (x < np.inf), x.clip(1e-300, 1e300), x) for x in given)
+    )
+
+
 class Rule:
     """An op takes its dtypes as the ufunc `like` does. With `ulps`, its reference runs in float64."""
 
@@ -140,8 +147,8 @@ RULES |= {
     "log_base": Rule(np.arctan2, lambda x, y: np.log(x) / np.log(y), 8),
     "elu": Rule(np.arctan2, lambda x, y: np.where(x < 0, y * np.expm1(x), x), 5),
     "elu_derivative": Rule(np.arctan2, None, 5),
-    "igamma": Rule(np.arctan2, scipy.special.gammainc, 2000),
-    "igammac": Rule(np.arctan2, scipy.special.gammaincc, 2000),
+    "igamma": Rule(np.arctan2, within_scipy(scipy.special.gammainc), 2000),
+    "igammac": Rule(np.arctan2, within_scipy(scipy.special.gammaincc), 2000),
     "round": Rule(np.abs, lambda x: np.rint(x) if x.dtype.kind == "f" else x),
     "round_half_away": Rule(np.abs, round_half_away),
     "ceil": Rule(np.abs, lambda x: np.ceil(x) if x.dtype.kind == "f" else x),

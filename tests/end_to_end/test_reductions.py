@@ -24,7 +24,7 @@ def reduce_rows(op, rows, ddof):
     if op in PICKS or (op in ("sum", "prod") and not is_float(rows.dtype)):
         result = getattr(np, op)(widened(rows), axis=1)
         return result.astype(rows.dtype) if op in PICKS else result, 0
-    wide = widened(rows).astype("f8")
+    wide = widened(rows).astype("f8", order="C")  # NumPy adds pairwise only along memory.
     options = {"ddof": ddof} if op in ("var", "std") else {}
     result = (np.linalg.norm if op == "norm" else getattr(np, op))(wide, axis=1, **options)
     scale = {"sum": abs(wide).sum(1), "mean": abs(wide).mean(1)}.get(op, abs(result))

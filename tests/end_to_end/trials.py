@@ -91,7 +91,7 @@ def special_values(dtype):
         np.inf,
         np.nan,
     ]
-    return np.array([float(x) * sign for x in sizes for sign in (1, -1)]).astype(dtype)
+    return np.array([np.copysign(float(x), sign) for x in sizes for sign in (1, -1)]).astype(dtype)
 
 
 class Trial:

@@ -229,6 +229,9 @@ struct Pow : Lengthy {
 struct PowDerivative : Lengthy {
   template <Number T>
   TENSORHOLD_PORTABLE T operator()(T x, T y) const {
+    if constexpr (Whole<T>) {  // Here y - 1 could wrap to a large positive exponent.
+      if (is_negative(y)) return Multiply{}(y, Pow{}(x, y) * Reciprocal{}(x));
+    }
     return Multiply{}(y, Pow{}(x, Subtract{}(y, T{1})));
   }
 };

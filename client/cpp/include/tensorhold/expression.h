@@ -26,6 +26,10 @@ class Expression {
   Expression(Number number) : operand_(number) {}
   // NOLINTEND(google-explicit-constructor)
 
+  /// A stored array or group.
+  explicit Expression(std::string name) : operand_(std::move(name)) {}
+  explicit Expression(const char* name) : operand_(name) {}
+
   /// The result of any op with one output.
   static Expression of(std::string op, std::vector<Expression> inputs, Attributes attributes = {});
 
