@@ -89,6 +89,7 @@ add_library(tensorhold_runtime
   runtime/engine.cc
   runtime/execution.cc
   runtime/fusion.cc
+  runtime/group_average.cc
   runtime/groups.cc
   runtime/job.cc
   runtime/link_check.cc

@@ -6,32 +6,6 @@
 namespace tensorhold {
 namespace {
 
-struct Traits {
-  std::string_view name;
-  DtypeKind kind;
-  std::size_t size;
-};
-
-const Traits& traits_of(Dtype dtype) {
-  using enum DtypeKind;
-  static constexpr std::array<Traits, kAllDtypes.size()> kTraits = {{
-      {"bool", kBool, 1},
-      {"int8", kSigned, 1},
-      {"int16", kSigned, 2},
-      {"int32", kSigned, 4},
-      {"int64", kSigned, 8},
-      {"uint8", kUnsigned, 1},
-      {"uint16", kUnsigned, 2},
-      {"uint32", kUnsigned, 4},
-      {"uint64", kUnsigned, 8},
-      {"float16", kFloat, 2},
-      {"bfloat16", kFloat, 2},
-      {"float32", kFloat, 4},
-      {"float64", kFloat, 8},
-  }};
-  return kTraits.at(static_cast<std::size_t>(dtype) - 1);
-}
-
 /// NumPy's "safe" cast, under which float64 is taken to hold every integer.
 bool holds(Dtype wide, Dtype narrow) {
   if (wide == narrow || wide == Dtype::kFloat64 || narrow == Dtype::kBool) return true;
@@ -42,11 +16,12 @@ bool holds(Dtype wide, Dtype narrow) {
 
 }  // namespace
 
-DtypeKind kind_of(Dtype dtype) { return traits_of(dtype).kind; }
-
-std::size_t size_of(Dtype dtype) { return traits_of(dtype).size; }
-
-std::string_view to_string(Dtype dtype) { return traits_of(dtype).name; }
+std::string_view to_string(Dtype dtype) {
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16",
+       "bfloat16", "float32", "float64"});
+  return kNames.at(static_cast<std::size_t>(dtype) - 1);
+}
 
 Dtype promote(Dtype a, Dtype b) {
   if (holds(a, b)) return a;

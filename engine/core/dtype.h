@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 
 #include "engine/core/element.h"
@@ -35,13 +36,6 @@ inline constexpr std::array kAllDtypes = {
 };
 
 enum class DtypeKind : std::uint8_t { kBool, kSigned, kUnsigned, kFloat };
-
-DtypeKind kind_of(Dtype dtype);
-
-inline bool is_float(Dtype dtype) { return kind_of(dtype) == DtypeKind::kFloat; }
-
-/// The size of one element in bytes.
-std::size_t size_of(Dtype dtype);
 
 /// NumPy's name, such as "float32".
 std::string_view to_string(Dtype dtype);
@@ -84,6 +78,25 @@ TENSORHOLD_PORTABLE constexpr decltype(auto) visit_dtype(Dtype dtype, const Visi
   }
   return visitor(std::type_identity<double>{});
 }
+
+/// The size of one element in bytes.
+constexpr std::size_t size_of(Dtype dtype) {
+  return visit_dtype(dtype, []<class T>(std::type_identity<T>) { return sizeof(T); });
+}
+
+constexpr DtypeKind kind_of(Dtype dtype) {
+  if (dtype >= Dtype::kFloat16) return DtypeKind::kFloat;
+  if (dtype >= Dtype::kUint8) return DtypeKind::kUnsigned;
+  return dtype == Dtype::kBool ? DtypeKind::kBool : DtypeKind::kSigned;
+}
+
+constexpr bool is_float(Dtype dtype) { return kind_of(dtype) == DtypeKind::kFloat; }
+
+template <Dtype kDtype>
+using ElementOf = std::tuple_element_t<
+    static_cast<std::size_t>(kDtype) - 1,
+    std::tuple<Bool8, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
+               std::uint16_t, std::uint32_t, std::uint64_t, Float16, BFloat16, float, double>>;
 
 /// The dtype whose element type is T.
 template <class T>

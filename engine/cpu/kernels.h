@@ -19,6 +19,7 @@ struct Processor {
 
 void run(const Processor& processor, const Copy& copy);
 void run(const Processor& processor, const WeightedSum& sum);
+void run(const Processor& processor, const SumBatch& batch);
 void run(const Processor& processor, const TrimmedMean& mean);
 void run(const Processor& processor, const Elementwise& command);
 void run(const Processor& processor, const Join& join);

@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "engine/core/byte_size.h"
 #include "engine/cpu/kernels.h"
@@ -23,12 +24,10 @@ bool is_in_place(const WeightedSum& sum) {
 }
 
 template <class Sum>
-class Tile {
+class SumTile {
  public:
-  Tile(const WeightedSum& command, Simd simd)
-      : command_(command),
-        simd_(simd),
-        writer_(command.count * size_of(command.rule.output), is_in_place(command)) {}
+  SumTile(const WeightedSum& command, Simd simd, std::size_t result_bytes)
+      : command_(command), simd_(simd), writer_(result_bytes, is_in_place(command)) {}
 
   void compute(std::size_t first, std::size_t count) {
     first_ = first;
@@ -124,17 +123,36 @@ std::size_t grain_of(const WeightedSum& sum) {
   return kTileElements * std::max<std::size_t>(kMiB / tile_bytes, 1);
 }
 
-}  // namespace
-
-void run(const Processor& processor, const WeightedSum& sum) {
-  visit_accumulator(sum.rule.accumulator, [&]<class Sum>(std::type_identity<Sum>) {
-    processor.team.for_ranges(sum.count, grain_of(sum), [&](std::size_t begin, std::size_t end) {
-      Tile<Sum> tile(sum, processor.simd);
-      for (std::size_t first = begin; first < end; first += kTileElements) {
-        tile.compute(first, std::min(kTileElements, end - first));
+/// The sums have one accumulator.
+void run_all(const Processor& processor, std::span<const WeightedSum> sums) {
+  // Where the grains of each sum end, when all are numbered together.
+  std::vector<std::size_t> ends;
+  std::size_t result_bytes = 0;
+  for (const WeightedSum& sum : sums) {
+    ends.push_back((ends.empty() ? 0 : ends.back()) +
+                   ((sum.count + grain_of(sum) - 1) / grain_of(sum)));
+    result_bytes += sum.count * size_of(sum.rule.output);
+  }
+  visit_accumulator(sums.front().rule.accumulator, [&]<class Sum>(std::type_identity<Sum>) {
+    processor.team.for_ranges(ends.back(), 1, [&](std::size_t begin, std::size_t end) {
+      for (std::size_t grain = begin; grain < end; ++grain) {
+        const std::size_t index = std::ranges::upper_bound(ends, grain) - ends.begin();
+        const WeightedSum& sum = sums[index];
+        const std::size_t start = (grain - (index == 0 ? 0 : ends[index - 1])) * grain_of(sum);
+        const std::size_t stop = std::min(sum.count, start + grain_of(sum));
+        SumTile<Sum> tile(sum, processor.simd, result_bytes);
+        for (std::size_t first = start; first < stop; first += kTileElements) {
+          tile.compute(first, std::min(kTileElements, stop - first));
+        }
       }
     });
   });
 }
+
+}  // namespace
+
+void run(const Processor& processor, const WeightedSum& sum) { run_all(processor, {&sum, 1}); }
+
+void run(const Processor& processor, const SumBatch& batch) { run_all(processor, batch.sums); }
 
 }  // namespace tensorhold::cpu

@@ -17,13 +17,14 @@ template <class Query>
 void await(int ordinal, const Query& query) {
   using namespace std::chrono_literals;
   select_gpu(ordinal);
-  const auto sleep_after = std::chrono::steady_clock::now() + 5ms;
+  const auto start = std::chrono::steady_clock::now();
   cudaError_t status = query();
   for (; status == cudaErrorNotReady; status = query()) {
-    if (std::chrono::steady_clock::now() < sleep_after) {
-      std::this_thread::yield();
-    } else {
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (waited > 5ms) {
       std::this_thread::sleep_for(50us);
+    } else if (waited > 500us) {
+      std::this_thread::yield();
     }
   }
   check(status, "finish its work");
@@ -57,6 +58,7 @@ class GpuStream final : public Stream {
 
   void enqueue(const Command& command, std::byte* scratch) override {
     select_gpu(ordinal_);
+    is_idle_ = false;
     const Queue queue{stream_.get(), pool_, blas_, scratch};
     std::visit([&](const auto& alternative) { launch(queue, alternative); }, command);
   }
@@ -69,11 +71,14 @@ class GpuStream final : public Stream {
     const auto* gpu_event = dynamic_cast<const GpuEvent*>(&event);
     if (gpu_event == nullptr) return event.synchronize();
     select_gpu(ordinal_);
+    is_idle_ = false;
     check(cudaStreamWaitEvent(stream_.get(), gpu_event->handle(), 0), "order two streams");
   }
 
   void synchronize() override {
+    if (is_idle_) return;
     await(ordinal_, [this] { return cudaStreamQuery(stream_.get()); });
+    is_idle_ = true;
   }
 
  private:
@@ -81,6 +86,7 @@ class GpuStream final : public Stream {
   cudaMemPool_t pool_;
   Blas& blas_;
   OwnedStream stream_;
+  bool is_idle_ = true;
 };
 
 }  // namespace

@@ -14,6 +14,9 @@ inline constexpr unsigned kWarpThreads = 32;
 inline constexpr unsigned kBlockThreads = 256;
 inline constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
 
+/// What a block may have without asking for more.
+inline constexpr std::size_t kDefaultSharedBytes = 48 * 1024;
+
 __host__ __device__ constexpr std::size_t divide_up(std::size_t a, std::size_t b) {
   return (a + b - 1) / b;
 }
@@ -46,29 +49,36 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Pack {
   T lanes[kCount];
 };
 
-/// Divides numbers below 2^63 with one multiplication (Granlund and Montgomery, 1994).
-class Divisor {
+/// Divides numbers whose top bit is clear with one multiplication (Granlund and Montgomery, 1994).
+template <class Word>
+class BasicDivisor {
  public:
-  Divisor() = default;
+  BasicDivisor() = default;
 
-  explicit Divisor(std::uint64_t value) : value_(value), shift_(std::bit_width(value - 1)) {
-    const auto excess = static_cast<__uint128_t>((std::uint64_t{1} << shift_) - value);
-    multiplier_ = static_cast<std::uint64_t>((excess << 64U) / value) + 1;
+  explicit BasicDivisor(Word value) : value_(value), shift_(std::bit_width(value - 1)) {
+    const __uint128_t excess = (__uint128_t{1} << shift_) - value;
+    multiplier_ = static_cast<Word>((excess << (8 * sizeof(Word))) / value) + 1;
   }
 
-  __host__ __device__ std::uint64_t value() const { return value_; }
+  __host__ __device__ Word value() const { return value_; }
 
   /// Divides `number`, and returns the remainder.
-  __device__ std::uint64_t split(std::uint64_t& number) const {
-    const std::uint64_t whole = number;
-    number = (__umul64hi(whole, multiplier_) + whole) >> shift_;
+  __device__ Word split(Word& number) const {
+    const Word whole = number;
+    if constexpr (sizeof(Word) == 8) {
+      number = (__umul64hi(whole, multiplier_) + whole) >> shift_;
+    } else {
+      number = (__umulhi(whole, multiplier_) + whole) >> shift_;
+    }
     return whole - number * value_;
   }
 
  private:
-  std::uint64_t value_ = 1;
-  std::uint64_t multiplier_ = 1;
+  Word value_ = 1;
+  Word multiplier_ = 1;
   unsigned shift_ = 0;
 };
+
+using Divisor = BasicDivisor<std::uint64_t>;
 
 }  // namespace tensorhold::cuda

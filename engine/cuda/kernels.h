@@ -23,6 +23,7 @@ struct Queue {
 
 void launch(const Queue& queue, const Copy& copy);
 void launch(const Queue& queue, const WeightedSum& sum);
+void launch(const Queue& queue, const SumBatch& batch);
 void launch(const Queue& queue, const TrimmedMean& mean);
 void launch(const Queue& queue, const Elementwise& command);
 void launch(const Queue& queue, const Join& join);

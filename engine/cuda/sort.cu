@@ -225,8 +225,10 @@ __global__ void __launch_bounds__(kBlockThreads)
           // The input is read only where the key is gone, or does not tell the value.
           const Word decoded = codec.decode(keys[i]);
           const bool is_known = sort.rows == 1 && !codec.is_ambiguous(decoded);
-          write_bits(sort.values, i, codec.width(),
-                     is_known ? decoded : read_bits(sort.input, place, codec.width()));
+          auto bits =
+              is_known ? decoded : static_cast<Word>(read_bits(sort.input, place, codec.width()));
+          if (sort.dtype == Dtype::kBool) bits = bits != 0 ? 1 : 0;
+          write_bits(sort.values, i, codec.width(), bits);
         }
         if (sort.indices != nullptr)
           sort.indices[i] = static_cast<std::int64_t>(length.split(place));

@@ -16,7 +16,6 @@ namespace {
 
 constexpr unsigned kMaxInRegisters = 32;
 constexpr unsigned kThreads = 128;
-constexpr std::size_t kSharedBytes = 48 * kKiB;
 
 /// Columns in global memory take about this much, so that they stay in the second-level cache.
 constexpr std::size_t kGlobalBytes = 32 * kMiB;
@@ -179,8 +178,9 @@ std::size_t block_bytes(const TrimmedMean& mean) {
 }
 
 std::size_t blocks_in_memory(const TrimmedMean& mean) {
-  const std::size_t most =
-      block_bytes(mean) <= kSharedBytes ? 64 * kKiB : divide_up(kGlobalBytes, block_bytes(mean));
+  const std::size_t most = block_bytes(mean) <= kDefaultSharedBytes
+                               ? 64 * kKiB
+                               : divide_up(kGlobalBytes, block_bytes(mean));
   return std::min(divide_up(mean.count, kThreads), most);
 }
 
@@ -196,7 +196,7 @@ void launch_with(const Queue& queue, const TrimmedMean& mean, const Arguments& a
           inputs);
   } else {
     const DeviceTable<const std::byte*> inputs(queue, mean.inputs);
-    const bool is_shared = block_bytes(mean) <= kSharedBytes;
+    const bool is_shared = block_bytes(mean) <= kDefaultSharedBytes;
     start(queue, trim_in_memory<Key>,
           {blocks_in_memory(mean), kThreads, is_shared ? block_bytes(mean) : 0}, args,
           inputs.data(), is_shared ? nullptr : reinterpret_cast<Key*>(queue.scratch));
@@ -206,7 +206,7 @@ void launch_with(const Queue& queue, const TrimmedMean& mean, const Arguments& a
 }  // namespace
 
 std::size_t scratch_bytes(const TrimmedMean& mean) {
-  return block_bytes(mean) <= kSharedBytes ? 0 : blocks_in_memory(mean) * block_bytes(mean);
+  return block_bytes(mean) <= kDefaultSharedBytes ? 0 : blocks_in_memory(mean) * block_bytes(mean);
 }
 
 void launch(const Queue& queue, const TrimmedMean& mean) {

@@ -3,6 +3,9 @@
 // dtypes are switches that all threads take the same way.
 #include <algorithm>
 #include <cstddef>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "engine/cuda/device_table.h"
 #include "engine/cuda/grid.cuh"
@@ -43,6 +46,7 @@ struct Arguments {
 
 template <class T, unsigned kCount>
 __device__ Pack<T, kCount> load(const std::byte* array, std::size_t first) {
+  __builtin_assume(__isGlobal(array));
   return *reinterpret_cast<const Pack<T, kCount>*>(array + first * sizeof(T));
 }
 
@@ -109,10 +113,12 @@ __device__ void sum_elements(const Arguments<Operands>& args, std::size_t first)
   });
 }
 
+template <class Sum>
+constexpr std::size_t kBlockElements = kBlockThreads * kLanes<Sum>;
+
 template <class Sum, class Operands>
-__global__ void __launch_bounds__(kBlockThreads)
-    weighted_sum(const __grid_constant__ Arguments<Operands> args) {
-  const std::size_t first = thread_index() * kLanes<Sum>;
+__device__ void sum_block(const Arguments<Operands>& args, std::size_t block) {
+  const std::size_t first = block * kBlockElements<Sum> + threadIdx.x * kLanes<Sum>;
   if (first + kLanes<Sum> <= args.count) {
     sum_elements<Sum, kLanes<Sum>>(args, first);
   } else {
@@ -121,38 +127,87 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
 }
 
+template <class Sum>
+__global__ void __launch_bounds__(kBlockThreads)
+    weighted_sum(const __grid_constant__ Arguments<InlineOperands> args) {
+  sum_block<Sum>(args, blockIdx.x);
+}
+
+/// `starts` has the first block of each of the `count` sums.
+template <class Sum>
+__global__ void __launch_bounds__(kBlockThreads)
+    listed_sums(const Arguments<ListedOperands>* __restrict__ sums,
+                const unsigned* __restrict__ starts, unsigned count) {
+  // Each step of the search looks at 32 places at once.
+  unsigned index = 0;
+  for (unsigned step = 1U << (31 - __clz(count - 1 | 1)) / 5 * 5; step > 0; step /= kWarpThreads) {
+    const unsigned place = index + threadIdx.x % kWarpThreads * step;
+    index += (__popc(__ballot_sync(kWholeWarp, place < count && starts[place] <= blockIdx.x)) - 1) *
+             step;
+  }
+  const Arguments<ListedOperands> args = sums[index];
+  sum_block<Sum>(args, blockIdx.x - starts[index]);
+}
+
 template <class Operands>
-void launch_with(const Queue& queue, const WeightedSum& sum, const Operands& operands) {
-  const Arguments<Operands> args{sum.rule,
-                                 sum.count,
-                                 sum.base,
-                                 static_cast<unsigned>(sum.terms.size()),
-                                 static_cast<unsigned>(sum.destinations.size()),
-                                 operands};
-  visit_accumulator(sum.rule.accumulator, [&]<class Sum>(std::type_identity<Sum>) {
-    start(queue, weighted_sum<Sum, Operands>, Grid::over(divide_up(sum.count, kLanes<Sum>)), args);
-  });
+Arguments<Operands> arguments_for(const WeightedSum& sum, const Operands& operands) {
+  return {sum.rule,
+          sum.count,
+          sum.base,
+          static_cast<unsigned>(sum.terms.size()),
+          static_cast<unsigned>(sum.destinations.size()),
+          operands};
+}
+
+template <class Sum>
+void launch_listed(const Queue& queue, std::span<const WeightedSum> sums) {
+  std::size_t terms = 0;
+  std::size_t destinations = 0;
+  for (const WeightedSum& sum : sums) {
+    terms += sum.terms.size();
+    destinations += sum.destinations.size();
+  }
+  DeviceTables tables(queue, sums.size() * (sizeof(Arguments<ListedOperands>) + sizeof(unsigned)) +
+                                 terms * sizeof(SumTerm) + destinations * sizeof(std::byte*));
+  std::vector<Arguments<ListedOperands>> arguments;
+  std::vector<unsigned> starts;
+  std::size_t blocks = 0;
+  for (const WeightedSum& sum : sums) {
+    arguments.push_back(
+        arguments_for(sum, ListedOperands{tables.add(sum.terms), tables.add(sum.destinations)}));
+    starts.push_back(static_cast<unsigned>(
+        std::exchange(blocks, blocks + divide_up(sum.count, kBlockElements<Sum>))));
+  }
+  const auto* listed_arguments = tables.add(arguments);
+  const unsigned* listed_starts = tables.add(starts);
+  tables.upload();
+  start(queue, listed_sums<Sum>, {blocks}, listed_arguments, listed_starts,
+        static_cast<unsigned>(sums.size()));
 }
 
 }  // namespace
 
 void launch(const Queue& queue, const WeightedSum& sum) {
-  if (std::max(sum.terms.size(), sum.destinations.size()) <= InlineOperands::kCapacity) {
+  visit_accumulator(sum.rule.accumulator, [&]<class Sum>(std::type_identity<Sum>) {
+    if (std::max(sum.terms.size(), sum.destinations.size()) > InlineOperands::kCapacity)
+      return launch_listed<Sum>(queue, {&sum, 1});
     InlineOperands operands{};
     std::copy(sum.terms.begin(), sum.terms.end(), operands.terms);
     std::copy(sum.destinations.begin(), sum.destinations.end(), operands.destinations);
-    launch_with(queue, sum, operands);
-  } else {
-    const DeviceTable<SumTerm> terms(queue, sum.terms);
-    const DeviceTable<std::byte*> destinations(queue, sum.destinations);
-    launch_with(queue, sum, ListedOperands{terms.data(), destinations.data()});
-  }
+    start(queue, weighted_sum<Sum>, {divide_up(sum.count, kBlockElements<Sum>)},
+          arguments_for(sum, operands));
+  });
+}
+
+void launch(const Queue& queue, const SumBatch& batch) {
+  visit_accumulator(batch.sums.front().rule.accumulator, [&]<class Sum>(std::type_identity<Sum>) {
+    launch_listed<Sum>(queue, batch.sums);
+  });
 }
 
 void check_kernels_load() {
   cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, weighted_sum<double, InlineOperands>),
-        "load this build's kernels");
+  check(cudaFuncGetAttributes(&attributes, weighted_sum<double>), "load this build's kernels");
 }
 
 }  // namespace tensorhold::cuda

@@ -45,6 +45,11 @@ struct WeightedSum {
   std::vector<std::byte*> destinations;
 };
 
+/// Sums that have one accumulator and are independent of each other, in one launch.
+struct SumBatch {
+  std::vector<WeightedSum> sums;
+};
+
 /// Sorts the inputs element by element, drops some at each end, and applies a SumRule to the rest
 /// in ascending order. The destination may be the very range of an input.
 struct TrimmedMean {
@@ -215,8 +220,8 @@ struct DecodeThreshold {
   std::byte* target;
 };
 
-using Command = std::variant<Copy, WeightedSum, TrimmedMean, Elementwise, Join, Gather, Permute,
-                             Sort, Reduce, Matmul, EncodeBitmap, DecodeBitmap, SelectEntries,
-                             EncodeThreshold, CheckEntries, DecodeThreshold>;
+using Command = std::variant<Copy, WeightedSum, SumBatch, TrimmedMean, Elementwise, Join, Gather,
+                             Permute, Sort, Reduce, Matmul, EncodeBitmap, DecodeBitmap,
+                             SelectEntries, EncodeThreshold, CheckEntries, DecodeThreshold>;
 
 }  // namespace tensorhold

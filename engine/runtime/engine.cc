@@ -64,7 +64,7 @@ Task<std::size_t> Engine::remove(std::vector<std::string> names, bool missing_ok
             check_not_cancelled(stop);
             Transaction transaction(store_);
             const std::size_t count = transaction.erase_all(names, missing_ok);
-            store_.commit(transaction.changes());
+            store_.commit(transaction.take_changes());
             return count;
           }};
 }

@@ -12,28 +12,23 @@
 namespace tensorhold {
 namespace {
 
-/// The names of a group's members without the group's own, in order.
-using Members = std::vector<std::string>;
-
-Members members_of(Transaction& transaction, const std::string& group) {
-  Members members = transaction.expand(group);
-  for (std::string& member : members) member.erase(0, group.size());
+/// A group's members, by their names without the group's own.
+std::vector<NamedArray> members_of(const Transaction& transaction, const std::string& group) {
+  std::vector<NamedArray> members = transaction.members(group);
+  for (NamedArray& member : members) member.name.remove_prefix(group.size());
   return members;
 }
 
-Members difference(const Members& from, const Members& without) {
-  Members rest;
-  std::ranges::set_difference(from, without, std::back_inserter(rest));
-  return rest;
-}
-
-void check_has_all(const std::string& group, const Members& members, const std::string& other_group,
-                   const Members& other_members) {
-  const Members missing = difference(other_members, members);
-  if (!missing.empty()) {
-    reject("group {} has no member {}, which {} has", quote(group), quote(missing.front()),
-           quote(other_group));
-  }
+/// Refuses groups whose members differ.
+void check_alike(const std::string& group, std::span<const NamedArray> members,
+                 const std::string& other_group, std::span<const NamedArray> other_members) {
+  const auto [own, other] =
+      std::ranges::mismatch(members, other_members, {}, &NamedArray::name, &NamedArray::name);
+  if (own == members.end() && other == other_members.end()) return;
+  const bool lacks =
+      own == members.end() || (other != other_members.end() && other->name < own->name);
+  reject("group {} has no member {}, which {} has", quote(lacks ? group : other_group),
+         quote(lacks ? other->name : own->name), quote(lacks ? other_group : group));
 }
 
 /// A member of one group would also be a member of the other, under a different name.
@@ -66,35 +61,16 @@ void check_arrays_stay(const Call& call) {
   }
 }
 
-/// The members that all the groups share, once the outputs have lost any others.
-Members align_members(Transaction& transaction, const Call& call, OutputUse use) {
-  const auto leader = std::ranges::find_if(call.inputs, names_group);
-  const std::string& first = *(leader != call.inputs.end() ? *leader : call.outputs.front()).name();
-  Members members = members_of(transaction, first);
-  if (members.empty()) fail_missing(first);
-  const auto check_matches_first = [&](const std::string& group, const Members& own) {
-    check_has_all(group, own, first, members);
-    check_has_all(first, members, group, own);
-  };
-  for (const Operand& input : call.inputs) {
-    if (!names_group(input)) continue;
-    const Members own = members_of(transaction, *input.name());
-    if (own.empty()) fail_missing(*input.name());
-    check_matches_first(*input.name(), own);
-  }
-  for (const Operand& output : call.outputs) {
-    const std::string& group = *output.name();
-    const Members own = members_of(transaction, group);
-    if (use == OutputUse::kReplace && output.view().empty()) {
-      for (const std::string& extra : difference(own, members)) transaction.erase(group + extra);
-    } else if (!own.empty()) {
-      check_matches_first(group, own);
-    }
-  }
-  return members;
+/// Erases the members of an output that the inputs lack.
+void erase_others(Transaction& transaction, const std::string& group,
+                  std::span<const NamedArray> kept) {
+  std::vector<NamedArray> others;
+  std::ranges::set_difference(members_of(transaction, group), kept, std::back_inserter(others), {},
+                              &NamedArray::name, &NamedArray::name);
+  for (const NamedArray& other : others) transaction.erase(group + std::string(other.name));
 }
 
-std::vector<Operand> select_member(std::span<const Operand> given, const std::string& member) {
+std::vector<Operand> select_member(std::span<const Operand> given, std::string_view member) {
   std::vector<Operand> operands;
   operands.reserve(given.size());
   for (const Operand& operand : given) {
@@ -113,8 +89,10 @@ bool names_group(const Operand& operand) {
   return operand.name() != nullptr && is_group(*operand.name());
 }
 
-Operand member_of(const Operand& group, const std::string& member) {
-  std::string name = *group.name() + member;
+Operand member_of(const Operand& group, std::string_view member) {
+  std::string name;
+  name.reserve(group.name()->size() + member.size());
+  name.append(*group.name()).append(member);
   if (name.size() > kMaxNameBytes) check_name(name);
   return Operand(std::move(name)).with_view(group.view());
 }
@@ -126,25 +104,54 @@ void check_not_mixed(const Call& call) {
   }
 }
 
-void for_each_member(Transaction& transaction, const Call& call, OutputUse use,
-                     const std::function<void(const Call&)>& plan) {
+bool has_members(const Call& call) {
   const auto is_view_of_group = [](const Operand& output) {
     return names_group(output) && !output.view().empty();
   };
-  const bool has_members =
+  const bool has_groups =
       count_groups(call.inputs) > 0 || std::ranges::any_of(call.outputs, is_view_of_group);
-  if (count_groups(call.outputs) != (has_members ? call.outputs.size() : 0)) {
+  if (count_groups(call.outputs) != (has_groups ? call.outputs.size() : 0)) {
     reject("mixes groups with arrays; its outputs must end in '/' just when an input does");
   }
-  if (!has_members) return plan(call);
+  return has_groups;
+}
+
+Members::Members(Transaction& transaction, const Call& call, OutputUse use) : call_(call) {
   check_not_nested(call);
   check_arrays_stay(call);
+  const auto leader = std::ranges::find_if(call.inputs, names_group);
+  const std::string& first = *(leader != call.inputs.end() ? *leader : call.outputs.front()).name();
+  names_ = members_of(transaction, first);
+  if (names_.empty()) fail_missing(first);
 
-  for (const std::string& member : align_members(transaction, call, use)) {
-    const std::vector<Operand> inputs = select_member(call.inputs, member);
-    const std::vector<Operand> outputs = select_member(call.outputs, member);
-    plan({inputs, outputs, call.attributes, call.placement, call.log});
+  inputs_.reserve(call.inputs.size());
+  for (const Operand& input : call.inputs) {
+    std::vector<NamedArray>& own = inputs_.emplace_back();
+    if (!names_group(input)) continue;
+    own = *input.name() == first ? names_ : members_of(transaction, *input.name());
+    if (own.empty()) fail_missing(*input.name());
+    check_alike(*input.name(), own, first, names_);
   }
+  for (const Operand& output : call.outputs) {
+    if (use == OutputUse::kReplace && output.view().empty()) {
+      erase_others(transaction, *output.name(), names_);
+    } else if (const auto own = members_of(transaction, *output.name()); !own.empty()) {
+      check_alike(*output.name(), own, first, names_);
+    }
+  }
+}
+
+void Members::plan(std::size_t member, const std::function<void(const Call&)>& plan) const {
+  const std::vector<Operand> inputs = select_member(call_.inputs, name(member));
+  const std::vector<Operand> outputs = select_member(call_.outputs, name(member));
+  plan({inputs, outputs, call_.attributes, call_.placement, call_.log});
+}
+
+void for_each_member(Transaction& transaction, const Call& call, OutputUse use,
+                     const std::function<void(const Call&)>& plan) {
+  if (!has_members(call)) return plan(call);
+  const Members members(transaction, call, use);
+  for (std::size_t i = 0; i < members.size(); ++i) members.plan(i, plan);
 }
 
 }  // namespace tensorhold

@@ -3,7 +3,8 @@
 
 #include <cstdint>
 #include <functional>
-#include <string>
+#include <string_view>
+#include <vector>
 
 #include "engine/runtime/workspace.h"
 
@@ -20,10 +21,38 @@ enum class OutputUse : std::uint8_t {
 bool names_group(const Operand& operand);
 
 /// The same view of one member of a group.
-Operand member_of(const Operand& group, const std::string& member);
+Operand member_of(const Operand& group, std::string_view member);
 
 /// Refuses a call that has groups and anything else.
 void check_not_mixed(const Call& call);
+
+/// Whether a call applies to the members of groups. Refuses outputs that do not suit that.
+bool has_members(const Call& call);
+
+/// The members that the groups of such a call share.
+class Members {
+ public:
+  /// Refuses groups that do not match, and takes other members from the outputs that are replaced.
+  Members(Transaction& transaction, const Call& call, OutputUse use);
+
+  std::size_t size() const { return names_.size(); }
+
+  /// Without the name of a group.
+  std::string_view name(std::size_t member) const { return names_[member].name; }
+
+  /// For an input that is a group. Valid until that member is planned.
+  const StoredArray* array(std::size_t input, std::size_t member) const {
+    return inputs_[input][member].stored;
+  }
+
+  /// Calls `plan` with the call for one member.
+  void plan(std::size_t member, const std::function<void(const Call&)>& plan) const;
+
+ private:
+  Call call_;
+  std::vector<NamedArray> names_;
+  std::vector<std::vector<NamedArray>> inputs_;
+};
 
 /// Calls `plan` with `call` itself if it has no groups, or else once for each member. Inputs that
 /// are not groups serve every member.

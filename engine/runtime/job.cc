@@ -53,9 +53,7 @@ bool Job::is_input(const Buffer* buffer) const {
   return std::ranges::count(inputs_, buffer, &ArrayView::buffer) > 0;
 }
 
-ArrayView Job::open(const Operand& output, const ArrayType& type, Placement placement,
-                    Reuse reuse) {
-  if (output.view().empty()) return workspace_.output(*output.name(), type, placement, reuse);
+ArrayView Job::open_view(const Operand& output, const ArrayType& type, Placement placement) {
   check_storable(type.dtype(), workspace_.transaction().read(*output.name()).array.type.dtype());
   ArrayView value = ArrayView::of(workspace_.new_array(type, placement));
   deliveries_.emplace_back(
@@ -64,12 +62,17 @@ ArrayView Job::open(const Operand& output, const ArrayType& type, Placement plac
 }
 
 ArrayView Job::result(const Operand& output, const ArrayType& type) {
-  const bool overlaps = is_input(workspace_.buffer_of(*output.name()));
-  return open(output, type, Placement::on(worker_), overlaps ? Reuse::kNever : Reuse::kIfFree);
+  if (!output.view().empty()) return open_view(output, type, Placement::on(worker_));
+  Transaction::Slot& slot = workspace_.transaction().slot(*output.name());
+  const bool overlaps = slot.stored && is_input(slot.stored->array.buffer.get());
+  return workspace_.output(slot, type, Placement::on(worker_),
+                           overlaps ? Reuse::kNever : Reuse::kIfFree);
 }
 
 ArrayView Job::result_in_place(const Operand& output, const ArrayType& type, Placement placement) {
-  return open(output, type, placement, Reuse::kIfFree);
+  if (!output.view().empty()) return open_view(output, type, placement);
+  return workspace_.output(workspace_.transaction().slot(*output.name()), type, placement,
+                           Reuse::kIfFree);
 }
 
 ArrayView Job::result_as(std::size_t index, const ArrayType& type, const Integers& order,

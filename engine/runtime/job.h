@@ -72,7 +72,7 @@ class Job : Immovable {
   void finish();
 
  private:
-  ArrayView open(const Operand& output, const ArrayType& type, Placement placement, Reuse reuse);
+  ArrayView open_view(const Operand& output, const ArrayType& type, Placement placement);
   ArrayView copy_on(DeviceId device, const ArrayView& view, Dtype dtype);
   bool is_input(const Buffer* buffer) const;
 

@@ -105,7 +105,8 @@ class PassScheduler {
       const StoredArray* old = workspace_.transaction().find(name);
       const bool is_safe = old != nullptr && old->array.type == assignment.type &&
                            can_write(ArrayView::of(old->array), pass);
-      return workspace_.output(name, assignment.type, Placement::on(assignment.worker),
+      return workspace_.output(workspace_.transaction().slot(name), assignment.type,
+                               Placement::on(assignment.worker),
                                is_safe ? Reuse::kIfFree : Reuse::kNever);
     }
     ArrayView target = resolve_output(workspace_.update(name), output);

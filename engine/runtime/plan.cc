@@ -101,8 +101,8 @@ void Plan::fetch_array(const std::string& name) {
 }
 
 Response Plan::run_and_commit(Store& store) {
-  const Transaction& transaction = workspace_.transaction();
-  Store::Changes changes = transaction.changes();
+  Transaction& transaction = workspace_.transaction();
+  Store::Changes changes = transaction.take_changes();
   workspace_.schedule().run();
   // Stored values may have been overwritten by now, so nothing below may fail.
   response_.version = store.commit(std::move(changes));

@@ -11,6 +11,7 @@
 #include "engine/core/name.h"
 #include "engine/ops/attributes.h"
 #include "engine/ops/sum_formula.h"
+#include "engine/runtime/group_average.h"
 #include "engine/runtime/job.h"
 #include "engine/runtime/planners.h"
 #include "engine/runtime/sweep.h"
@@ -177,8 +178,7 @@ void plan_trimmed_mean(Job& job, bool is_median) {
 
 void plan_op(AcrossOp op, Workspace& workspace, const Call& call) {
   check_not_mixed(call);
-  const OutputUse use = op == AcrossOp::kAccumulate ? OutputUse::kUpdate : OutputUse::kReplace;
-  for_each_member(workspace.transaction(), call, use, [&](const Call& member) {
+  const auto plan = [&](const Call& member) {
     Job job(workspace, member);
     switch (op) {
       case AcrossOp::kAverage: plan_average(job); break;
@@ -187,7 +187,17 @@ void plan_op(AcrossOp op, Workspace& workspace, const Call& call) {
       case AcrossOp::kTrimmedMean: plan_trimmed_mean(job, op == AcrossOp::kMedian); break;
     }
     job.finish();
-  });
+  };
+  if (!has_members(call)) return plan(call);
+
+  const OutputUse use = op == AcrossOp::kAccumulate ? OutputUse::kUpdate : OutputUse::kReplace;
+  const Members members(workspace.transaction(), call, use);
+  GroupAverage batch(workspace, call, members);
+  const bool can_batch = op == AcrossOp::kAverage && GroupAverage::suits(call);
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    if (!can_batch || !batch.try_add(i)) members.plan(i, plan);
+  }
+  batch.finish();
 }
 
 }  // namespace tensorhold

@@ -21,12 +21,13 @@ const StoredArray* Store::find(std::string_view name) const {
   return &shortcut->second;
 }
 
-std::vector<std::string> Store::names(std::string_view prefix) const {
+std::vector<NamedArray> Store::members(std::string_view group) const {
+  std::string past(group);
+  ++past.back();
   const std::scoped_lock lock(mutex_);
-  std::vector<std::string> found;
-  for (auto it = arrays_.lower_bound(prefix); it != arrays_.end() && it->first.starts_with(prefix);
-       ++it) {
-    found.push_back(it->first);
+  std::vector<NamedArray> found;
+  for (auto it = arrays_.lower_bound(group), end = arrays_.lower_bound(past); it != end; ++it) {
+    found.push_back({it->first, &it->second});
   }
   return found;
 }

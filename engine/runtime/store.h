@@ -14,6 +14,12 @@
 
 namespace tensorhold {
 
+/// An entry of the store, or of a transaction.
+struct NamedArray {
+  std::string_view name;
+  const StoredArray* stored;
+};
+
 /// The committed arrays, by name. Every array in it is complete. Thread-safe.
 class Store : Immovable {
  public:
@@ -32,8 +38,8 @@ class Store : Immovable {
   /// appearing.
   const StoredArray* find(std::string_view name) const;
 
-  /// The names that start with `prefix`, in order.
-  std::vector<std::string> names(std::string_view prefix) const;
+  /// The arrays in a group, in order. The caller must hold a lock on it, as for `find`.
+  std::vector<NamedArray> members(std::string_view group) const;
 
   /// Describes the first `limit` arrays whose names start with `prefix` and sort after `after`.
   std::vector<ArrayInfo> list(std::string_view prefix, std::string_view after,

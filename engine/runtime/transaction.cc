@@ -26,7 +26,9 @@ void Transaction::require(std::span<const Precondition> preconditions) const {
 }
 
 Transaction::Slot& Transaction::slot(std::string_view name) {
-  const auto place = slots_.lower_bound(name);
+  // Members of a group come in order.
+  const bool is_last = slots_.empty() || slots_.rbegin()->first < name;
+  const auto place = is_last ? slots_.end() : slots_.lower_bound(name);
   if (place != slots_.end() && place->first == name) return place->second;
 
   Slot loaded;
@@ -62,15 +64,37 @@ const StoredArray& Transaction::read(std::string_view name) {
   return *stored;
 }
 
-std::vector<std::string> Transaction::expand(std::string_view name) {
-  if (is_group(name)) {
-    for (const std::string& member : store_.names(name)) slot(member);
-  } else {
-    slot(name);
+std::vector<NamedArray> Transaction::members(std::string_view group) const {
+  std::vector<NamedArray> found;
+  if (!is_temporary(group)) found = store_.members(group);
+  if (temporaries_.overlaps(group)) {
+    std::erase_if(found, [this](const NamedArray& member) { return is_temporary(member.name); });
   }
+  auto own = slots_.lower_bound(group);
+  const auto has_own = [&] { return own != slots_.end() && own->first.starts_with(group); };
+  if (!has_own()) return found;
+
+  // A slot takes the place of the store's entry.
+  std::vector<NamedArray> merged;
+  auto stored = found.begin();
+  for (; has_own(); ++own) {
+    const auto& [name, slot] = *own;
+    for (; stored != found.end() && stored->name <= name; ++stored) {
+      if (stored->name != name) merged.push_back(*stored);
+    }
+    if (slot.stored || slot.promise)
+      merged.push_back({name, slot.stored ? &*slot.stored : nullptr});
+  }
+  merged.insert(merged.end(), stored, found.end());
+  return merged;
+}
+
+std::vector<std::string> Transaction::expand(std::string_view name) {
   std::vector<std::string> names;
-  for (auto it = slots_.lower_bound(name); it != slots_.end() && covers(name, it->first); ++it) {
-    if (it->second.stored || it->second.promise) names.push_back(it->first);
+  if (is_group(name)) {
+    for (const NamedArray& member : members(name)) names.emplace_back(member.name);
+  } else if (find(name) != nullptr || promise(name)) {
+    names.emplace_back(name);
   }
   return names;
 }
@@ -119,14 +143,17 @@ std::size_t Transaction::erase_all(std::span<const std::string> names, bool miss
   return count;
 }
 
-Store::Changes Transaction::changes() const {
+Store::Changes Transaction::take_changes() {
   Store::Changes changes;
-  for (const auto& [name, changed] : slots_) {
-    if (!changed.is_changed || is_temporary(name)) continue;
+  while (!slots_.empty()) {
+    auto node = slots_.extract(slots_.begin());
+    Slot& changed = node.mapped();
+    if (!changed.is_changed || is_temporary(node.key())) continue;
     if (changed.stored) {
-      changes.written.emplace_hint(changes.written.end(), name, *changed.stored);
+      changes.written.emplace_hint(changes.written.end(), std::move(node.key()),
+                                   std::move(*changed.stored));
     } else {
-      changes.erased.push_back(name);
+      changes.erased.push_back(std::move(node.key()));
     }
   }
   return changes;

@@ -60,6 +60,10 @@ class Transaction {
   /// Throws kNotFound for a missing array, and kDataLoss for a damaged one.
   const StoredArray& read(std::string_view name);
 
+  /// The arrays in a group, in order; valid until one of them changes. One that is only promised
+  /// has no `stored`.
+  std::vector<NamedArray> members(std::string_view group) const;
+
   /// The existing arrays that a name or a group stands for, in order.
   std::vector<std::string> expand(std::string_view name);
 
@@ -84,8 +88,8 @@ class Transaction {
 
   bool is_temporary(std::string_view name) const { return temporaries_.contains(name); }
 
-  /// What to commit.
-  Store::Changes changes() const;
+  /// What to commit. It takes the changes with it, so nothing may be read afterwards.
+  Store::Changes take_changes();
 
  private:
   const Store& store_;

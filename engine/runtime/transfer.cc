@@ -119,7 +119,7 @@ Version Upload::commit(Store& store) const {
                                            : received);
   }
   workspace.schedule().run();
-  return store.commit(transaction.changes());
+  return store.commit(transaction.take_changes());
 }
 
 Download::Download(Machine& machine, std::vector<ArrayInfo> infos, std::vector<DeviceArray> arrays)

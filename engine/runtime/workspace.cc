@@ -21,9 +21,8 @@ DeviceArray Workspace::new_array(const ArrayType& type, Placement placement) {
   return array;
 }
 
-ArrayView Workspace::output(std::string_view name, const ArrayType& type, Placement placement,
+ArrayView Workspace::output(Transaction::Slot& slot, const ArrayType& type, Placement placement,
                             Reuse reuse) {
-  Transaction::Slot& slot = transaction_.slot(name);
   const auto can_reuse = [&](const DeviceArray& old) {
     return old.type == type && old.device() == placement.device && !old.buffer->damaged &&
            (slot.sharing == Sharing::kPrivate ||
@@ -40,7 +39,7 @@ ArrayView Workspace::output(std::string_view name, const ArrayType& type, Placem
 ArrayView Workspace::update(std::string_view name, Placement placement) {
   const ArrayView old = ArrayView::of(transaction_.read(name).array);
   if (!placement.device) placement.device = old.device();
-  ArrayView updated = output(name, old.type(), placement, Reuse::kIfFree);
+  ArrayView updated = output(transaction_.slot(name), old.type(), placement, Reuse::kIfFree);
   if (updated.buffer != old.buffer) {
     RouteLog unreported;
     schedule_copy(schedule_, {old.device(), old.data()}, {updated.device(), updated.data()},

@@ -59,9 +59,10 @@ class Workspace {
     return ArrayView::of(new_array(type, Placement::on(device)));
   }
 
-  /// Binds `name` to an array for commands to fill. With kIfFree that is the array it had, if this
+  /// Binds a name to an array for commands to fill. With kIfFree that is the array it had, if this
   /// is of the same type, in the right place, and free to be overwritten.
-  ArrayView output(std::string_view name, const ArrayType& type, Placement placement, Reuse reuse);
+  ArrayView output(Transaction::Slot& slot, const ArrayType& type, Placement placement,
+                   Reuse reuse);
 
   /// Gives `name` a new version with the value that it has, for commands to change. It is copied
   /// only if it is not free to be overwritten: by default to its own device, if that has room.

@@ -97,7 +97,7 @@ def test_random_integers_and_scaled_normals(hold):
     assert np.unique(dice).tolist() == [-2, -1, 0, 1, 2, 3]
     assert scipy.stats.chisquare(np.bincount(dice + 2)).pvalue > 1e-3
     normal = np.asarray(hold.apply("random_normal", shape=60_000, loc=5, scale=2, seed=1))
-    assert scipy.stats.kstest(normal, "norm", (5, 2)).pvalue > 1e-3
+    assert scipy.stats.kstest((normal - 5) / 2, "norm").pvalue > 1e-3
 
 
 def test_without_a_seed_each_draw_differs(hold):

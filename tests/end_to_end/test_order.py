@@ -63,6 +63,7 @@ def test_sorts_of_long_rows(trial, shape):
 @pytest.mark.parametrize("length", [40, 5000, 140_000])
 def test_sorts_keep_nans_of_both_signs_last_with_their_bits(trial, dtype, length):
     x = trial.values(dtype, (length,), special=0.6)
+    x[[5, 9]] = np.copysign(np.nan, [1, -1])
     bits = x.view(f"u{dtype.itemsize}")
     bits |= (np.isnan(x) * trial.random.integers(32, size=length)).astype(bits.dtype)
     assert {(True, True), (True, False)} <= set(zip(np.isnan(x), np.signbit(x), strict=True))

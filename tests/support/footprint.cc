@@ -42,6 +42,10 @@ struct Collector {
     for (const std::byte* destination : sum.destinations) write(destination, result_bytes);
   }
 
+  void operator()(const SumBatch& batch) {
+    for (const WeightedSum& sum : batch.sums) (*this)(sum);
+  }
+
   void operator()(const TrimmedMean& mean) {
     for (const std::byte* input : mean.inputs) read(input, mean.count * size_of(mean.rule.input));
     write(mean.destination, mean.count * size_of(mean.rule.output));

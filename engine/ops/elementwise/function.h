@@ -36,6 +36,9 @@ using ComputeType = std::conditional_t<
 struct Lengthy {};
 
 template <class F, class T>
+inline constexpr bool kIsLengthy = std::is_base_of_v<Lengthy, F>;
+
+template <class F, class T>
 concept UnaryOn = requires(F function, T x) { function(x); };
 
 template <class F, class T>
@@ -94,4 +97,9 @@ struct Convert {
 };
 
 }  // namespace functions
+
+/// Only a float rounds to 16 bits directly.
+template <HalfFloat To, class From>
+inline constexpr bool kIsLengthy<functions::Convert<To>, From> = !std::same_as<From, float>;
+
 }  // namespace tensorhold
