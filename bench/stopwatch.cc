@@ -15,6 +15,7 @@
 #include "engine/cpu/host_memory.h"
 #include "engine/runtime/engine.h"
 #include "proto/wire.h"
+#include "server/allocator.h"
 #include "server/flags.h"
 
 namespace tensorhold {
@@ -86,6 +87,7 @@ void serve(const Flags& flags) {
 }  // namespace tensorhold
 
 int main(int argc, char** argv) try {
+  tensorhold::keep_freed_memory();
   const auto parsed = tensorhold::parse_flags(argc, argv);
   if (const int* status = std::get_if<int>(&parsed)) return *status;
   tensorhold::serve(std::get<tensorhold::Flags>(parsed));

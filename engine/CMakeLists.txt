@@ -68,6 +68,7 @@ if(TENSORHOLD_HAS_CUDA)
     cuda/compression.cu
     cuda/copy.cc
     cuda/elementwise.cu
+    cuda/elementwise_lean.cu
     cuda/gpu_memory.cc
     cuda/gpu_stream.cc
     cuda/gpus.cc

@@ -10,6 +10,7 @@
 #include "engine/core/byte_size.h"
 #include "engine/core/error.h"
 #include "engine/runtime/engine.h"
+#include "server/allocator.h"
 #include "server/flags.h"
 #include "server/server.h"
 
@@ -74,6 +75,7 @@ void serve(const Flags& flags) {
 }  // namespace tensorhold
 
 int main(int argc, char** argv) try {
+  tensorhold::keep_freed_memory();
   spdlog::set_default_logger(spdlog::stderr_color_mt("server"));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
   // A reader of the log that goes away must not take the arrays with it.

@@ -48,10 +48,11 @@ List& list_in(Attribute& attribute) {
                                                  : attribute.emplace<List>();
 }
 
-/// The attribute some_name becomes --some-name.
+/// The attribute some_name becomes --some-name, and --some_name.
 void add_attribute(CLI::App& app, const AttributeInfo& info, Op& op) {
   std::string flag = "--" + info.name;
   std::ranges::replace(flag, '_', '-');
+  if (flag != "--" + info.name) flag += ",--" + info.name;
   switch (info.type) {
     case AttributeType::kFlag:
       app.add_flag_function(

@@ -1,5 +1,5 @@
 // Sorts unsigned entries with Highway's vector quicksort. Threads take whole rows if there are
-// enough; otherwise each row is first dealt into buckets by sampled splitters.
+// enough; otherwise each row is first dealt into buckets of about equal size.
 #include <hwy/contrib/sort/vqsort.h>
 
 #include <algorithm>
@@ -20,6 +20,7 @@ namespace {
 
 constexpr std::size_t kBuckets = 256;
 constexpr std::size_t kSamplesPerBucket = 16;
+constexpr std::size_t kCells = 16 * kKiB;
 constexpr std::size_t kMinDealtLength = 128 * kKiB;
 
 bool is_dealt(const Team& team, const Sort& sort) {
@@ -107,6 +108,35 @@ class SortedRow {
   std::int64_t* indices_;
 };
 
+/// Finds the bucket of an entry with one look-up. The range in which nearly all samples lie is cut
+/// into equal cells, and each bucket takes cells with its share of the samples.
+template <class Entry>
+class BucketMap {
+ public:
+  explicit BucketMap(std::span<const Entry> sorted_samples)
+      : low_(sorted_samples[kSamplesPerBucket]), high_(sorted_samples.rbegin()[kSamplesPerBucket]) {
+    while ((high_ - low_) >> shift_ >= kCells) ++shift_;
+    auto sample = sorted_samples.begin();
+    for (std::size_t cell = 0; cell < kCells; ++cell) {
+      while (sample + 1 != sorted_samples.end() && cell_of(*sample) < cell) ++sample;
+      buckets_.at(cell) =
+          static_cast<std::uint8_t>((sample - sorted_samples.begin()) / kSamplesPerBucket);
+    }
+  }
+
+  std::size_t operator()(Entry entry) const { return buckets_[cell_of(entry)]; }
+
+ private:
+  std::size_t cell_of(Entry entry) const {
+    return static_cast<std::size_t>((std::min(std::max(entry, low_), high_) - low_) >> shift_);
+  }
+
+  Entry low_;
+  Entry high_;
+  std::uint16_t shift_ = 0;
+  std::array<std::uint8_t, kCells> buckets_{};
+};
+
 /// Sorts one row with the whole team.
 template <class Row>
 class Dealer {
@@ -117,23 +147,20 @@ class Dealer {
       : processor_(processor),
         row_(row),
         entries_(reinterpret_cast<Entry*>(processor.scratch), length),
-        buckets_(reinterpret_cast<std::uint8_t*>(entries_.data() + length)),
         places_(4 * processor.team.size()) {}
 
   void sort() {
-    choose_splitters();
-    for_each_batch([this](Places& sizes, std::span<const Entry> batch, std::uint8_t* buckets) {
-      classify(batch, buckets);
-      for (std::size_t i = 0; i < batch.size(); ++i) ++sizes[buckets[i]];
-    });
+    const BucketMap<Entry> bucket_of(sample());
+    for_each_entry([&](Places& sizes, Entry entry) { ++sizes[bucket_of(entry)]; });
     std::array<std::size_t, kBuckets + 1> starts{};
     for (std::size_t bucket = 0, total = 0; bucket < kBuckets; starts.at(++bucket) = total) {
       for (Places& places : places_) total += std::exchange(places.at(bucket), total);
     }
-    for_each_batch(
-        [this](Places& places, std::span<const Entry> batch, const std::uint8_t* buckets) {
-          for (std::size_t i = 0; i < batch.size(); ++i) entries_[places[buckets[i]]++] = batch[i];
-        });
+    for_each_entry([&bucket_of, entries = entries_.data()](Places& places, Entry entry) {
+      Entry* place = entries + places[bucket_of(entry)]++;
+      *place = entry;
+      __builtin_prefetch(place + (128 / sizeof entry), 1);
+    });
     processor_.team.for_ranges(kBuckets, 1, [&](std::size_t begin, std::size_t end) {
       const std::span<Entry> bucket =
           entries_.subspan(starts.at(begin), starts.at(end) - starts.at(begin));
@@ -147,41 +174,27 @@ class Dealer {
   /// For one chunk of the row: how many entries it has for each bucket, and then where they go.
   using Places = std::array<std::size_t, kBuckets>;
 
-  void choose_splitters() {
+  std::vector<Entry> sample() const {
     std::vector<Entry> samples(kBuckets * kSamplesPerBucket);
     std::mt19937_64 random(entries_.size());
-    for (Entry& sample : samples)
-      row_.encode(processor_.simd, random() % entries_.size(), {&sample, 1});
+    for (Entry& entry : samples)
+      row_.encode(processor_.simd, random() % entries_.size(), {&entry, 1});
     sort_entries<Entry>(hwy::Sorter(), samples);
-    for (std::size_t i = 0; i < kBuckets; ++i) splitters_.at(i) = samples[i * kSamplesPerBucket];
-  }
-
-  /// A binary search without branches, for several entries at once.
-  void classify(std::span<const Entry> batch, std::uint8_t* buckets) const {
-    constexpr std::size_t kAbreast = 8;
-    for (std::size_t first = 0; first < batch.size(); first += kAbreast) {
-      const Entry* entries = batch.data() + first;  // The batch's memory has room past its end.
-      std::array<std::size_t, kAbreast> found{};
-      for (std::size_t step = kBuckets / 2; step > 0; step /= 2) {
-        for (std::size_t i = 0; i < kAbreast; ++i) {
-          found[i] += step * static_cast<std::size_t>(splitters_[found[i] + step] <= entries[i]);
-        }
-      }
-      std::copy_n(found.begin(), std::min(kAbreast, batch.size() - first), buckets + first);
-    }
+    return samples;
   }
 
   template <class Visitor>
-  void for_each_batch(const Visitor& visitor) {
+  void for_each_entry(const Visitor& visitor) {
     const std::size_t chunk_size = (entries_.size() + places_.size() - 1) / places_.size();
     processor_.team.for_ranges(places_.size(), 1, [&](std::size_t begin, std::size_t end) {
       std::array<Entry, 512> memory{};
       for (std::size_t chunk = begin; chunk < end; ++chunk) {
+        Places& places = places_[chunk];
         const std::size_t stop = std::min(entries_.size(), (chunk + 1) * chunk_size);
         for (std::size_t first = chunk * chunk_size; first < stop; first += memory.size()) {
           const std::span<Entry> batch(memory.data(), std::min(memory.size(), stop - first));
           if (row_.encode(processor_.simd, first, batch) && !has_unusual_) has_unusual_ = true;
-          visitor(places_[chunk], batch, buckets_ + first);
+          for (const Entry entry : batch) visitor(places, entry);
         }
       }
     });
@@ -190,9 +203,7 @@ class Dealer {
   const Processor& processor_;
   const Row& row_;
   std::span<Entry> entries_;
-  std::uint8_t* buckets_;
   std::vector<Places> places_;
-  std::array<Entry, kBuckets> splitters_{};
   std::atomic<bool> has_unusual_ = false;
 };
 
@@ -226,7 +237,7 @@ std::size_t scratch_bytes(const Team& team, const Sort& sort) {
   const std::size_t entry =
       visit_entries(size_of(sort.dtype), sort.length, sort.indices != nullptr,
                     []<class Entries>(Entries) { return sizeof(typename Entries::Entry); });
-  return sort.length * (is_dealt(team, sort) ? entry + 1 : entry * team.size());
+  return sort.length * entry * (is_dealt(team, sort) ? 1 : team.size());
 }
 
 void run(const Processor& processor, const Sort& sort) {

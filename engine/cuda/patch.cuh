@@ -1,23 +1,14 @@
-// How the threads of an elementwise kernel cover a loop, and reach its arrays.
-//
-// The loop's innermost level gives columns, the next rows, and the others planes. A block is a box
-// of threads in those three directions. Each thread has a *patch* of kGroups evenly spaced groups,
-// each of a few neighbouring columns; so an array's address is worked out once for the whole patch.
+// A thread's accesses to its patch of an array.
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
+#include <limits>
 
-#include "engine/core/array_type.h"
 #include "engine/core/convert.h"
-#include "engine/cuda/grid.cuh"
+#include "engine/cuda/patched_loop.cuh"
 
 namespace tensorhold::cuda {
-
-inline constexpr unsigned kPatchThreadBits = 7;
-inline constexpr unsigned kPatchThreads = 1U << kPatchThreadBits;
-inline constexpr unsigned kGroups = 4;
 
 /// A value for each element of a patch, each in the low bits of a Word.
 template <class Word>
@@ -54,251 +45,213 @@ struct Packed {
   }
 };
 
-/// Which elements of a patch one access can reach.
-enum class Packing : std::uint8_t {
-  /// One at a time.
-  kNone,
-  /// A group.
-  kGroup,
-  /// The same lane of every group, as in a transposed array.
-  kLane,
-  /// A group, whose columns are all the same element.
-  kBroadcast,
-};
-
-/// Strides are in bytes.
-struct PatchedArray {
-  std::byte* data;
-  std::int64_t column_stride;
-  std::int64_t group_stride;
-  std::int64_t row_stride;
-};
-
-/// A Loop, as a kernel's argument.
-struct PatchedLoop {
-  PatchedLoop(const Loop& loop, unsigned lanes);
-
-  /// Fills in one of the arrays, whose elements take `width` bytes.
-  Packing add_array(const Elementwise& command, unsigned index, std::int64_t width, unsigned lanes);
-
-  std::int64_t columns;
-  std::int64_t rows = 1;
-  std::uint64_t planes = 1;
-  unsigned plane_rank = 0;
-  bool is_flat;
-  /// A block is 2^across_bits threads wide, and 2^down_bits high.
-  unsigned across_bits;
-  unsigned down_bits;
-  /// From one group to the next; one of them is 0.
-  unsigned group_columns = 0;
-  unsigned group_rows = 0;
-  /// From one thread to the next below it, and from one block to the next.
-  unsigned thread_rows = 1;
-  unsigned block_columns;
-  unsigned block_rows;
-  BasicDivisor<unsigned> blocks_across;
-  BasicDivisor<unsigned> blocks_down;
-  std::size_t blocks;
-  PatchedArray arrays[Program::kMaxArrays];
-  /// Innermost first, and for each array in turn.
-  Divisor plane_extents[kMaxRank - 2];
-  std::int64_t plane_strides[Program::kMaxStrides];
-};
-
-inline PatchedLoop::PatchedLoop(const Loop& loop, unsigned lanes)
-    : columns(loop.extents.back()), is_flat(loop.rank() == 1) {
-  if (!is_flat) {
-    rows = loop.extents.end()[-2];
-    plane_rank = static_cast<unsigned>(loop.rank() - 2);
-  }
-  for (unsigned level = 0; level < plane_rank; ++level) {
-    plane_extents[level] = Divisor(loop.extents[plane_rank - 1 - level]);
-    planes *= plane_extents[level].value();
-  }
-
-  // Groups lie along a row if it is long. In a tiled loop they are neighbouring rows, and a block
-  // reaches 128 bytes across, and further down.
-  const auto bits_for = [](std::size_t threads, unsigned most) {
-    return std::min<unsigned>(std::bit_width(threads - 1), most);
-  };
-  const std::size_t packs = divide_up(columns, lanes);
-  const bool is_wide = is_flat || (!loop.is_tiled && packs > kWarpThreads);
-  across_bits = is_flat ? kPatchThreadBits
-                : loop.is_tiled
-                    ? bits_for(packs, 3)
-                    : bits_for(divide_up(packs, is_wide ? kGroups : 1), kPatchThreadBits);
-  down_bits = bits_for(divide_up(rows, is_wide ? 1 : kGroups), kPatchThreadBits - across_bits);
-  block_columns = (lanes << across_bits) * (is_wide ? kGroups : 1);
-  block_rows = (1U << down_bits) * (is_wide ? 1 : kGroups);
-  if (is_wide) {
-    group_columns = lanes << across_bits;
-  } else if (loop.is_tiled) {
-    group_rows = 1;
-    thread_rows = kGroups;
-  } else {
-    group_rows = 1U << down_bits;
-  }
-
-  const std::size_t across = divide_up(columns, block_columns);
-  const std::size_t down = divide_up(rows, block_rows);
-  blocks = across * down * divide_up(planes, kPatchThreads >> (across_bits + down_bits));
-  blocks_across = BasicDivisor(static_cast<unsigned>(across));
-  blocks_down = BasicDivisor(static_cast<unsigned>(down));
+template <class T>
+__device__ T& global_at(std::byte* address) {
+  __builtin_assume(__isGlobal(address));
+  return *reinterpret_cast<T*>(address);
 }
 
-inline Packing PatchedLoop::add_array(const Elementwise& command, unsigned index,
-                                      std::int64_t width, unsigned lanes) {
-  const std::span<const std::int64_t> strides = command.loop.strides_of(index);
-  for (unsigned level = 0; level < plane_rank; ++level) {
-    plane_strides[index * plane_rank + level] = strides[plane_rank - 1 - level] * width;
+/// Accesses that move whole groups of elements of type T, as unsigned bits. `has(group)` says which
+/// groups lie within the loop.
+template <class T, class Word, class Has>
+struct GroupAccess {
+  static constexpr unsigned kLanes = Values<Word>::kLanes;
+
+  std::byte* first;
+  std::int64_t stride;
+  Has has;
+
+  __device__ void load(Values<Word>& values) const {
+    Packed<T, kLanes> packs[kGroups] = {};
+    for_each(
+        [&](unsigned group, std::byte* at) { packs[group] = global_at<Packed<T, kLanes>>(at); });
+    values.for_each(
+        [&](unsigned group, unsigned lane) { values.at(group, lane) = packs[group].get(lane); });
   }
-  const std::int64_t across = strides.back();
-  const std::int64_t down = is_flat ? 0 : strides.end()[-2];
-  std::byte* data = command.arrays[index];
-  arrays[index] = {data, across * width, (across * group_columns + down * group_rows) * width,
-                   down * width};
 
-  // One level runs along memory, and all the others must keep its alignment.
-  const auto packs = [&](std::int64_t stride, std::int64_t count) {
-    const auto is_off = [count](std::int64_t other) { return other % count != 0; };
-    return stride == 1 && std::count_if(strides.begin(), strides.end(), is_off) == 1 &&
-           reinterpret_cast<std::uintptr_t>(data) % (count * width) == 0;
-  };
-  if (packs(across, lanes)) return Packing::kGroup;
-  if (thread_rows == kGroups && packs(down, kGroups)) return Packing::kLane;
-  return across == 0 ? Packing::kBroadcast : Packing::kNone;
-}
+  __device__ void broadcast(Values<Word>& values) const {
+    Word elements[kGroups] = {};
+    for_each([&](unsigned group, std::byte* at) { elements[group] = global_at<T>(at); });
+    values.for_each(
+        [&](unsigned group, unsigned lane) { values.at(group, lane) = elements[group]; });
+  }
 
-/// The calling thread's patch in one array. It is worked out anew for each access, since that costs
-/// less than the registers to keep it.
-template <class Word>
-class Patch {
- public:
-  __device__ Patch(const PatchedLoop& loop, unsigned index)
-      : loop_(loop), array_(loop.arrays[index]) {
-    // These reads are opaque, so that the compiler does not keep what follows from them either.
-    unsigned thread = 0;
-    unsigned block = 0;
-    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
-    asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
-    first_ = array_.data;
-    std::int64_t column = 0;
-    if (loop.is_flat) {
-      column = std::int64_t{block} * (kPatchThreads * kGroups * kLanes) + thread * kLanes;
-    } else {
-      const auto take_bits = [&thread](unsigned bits) {
-        return std::exchange(thread, thread >> bits) & ((1U << bits) - 1);
-      };
-      column = std::int64_t{loop.blocks_across.split(block)} * loop.block_columns +
-               take_bits(loop.across_bits) * kLanes;
-      const std::int64_t row = std::int64_t{loop.blocks_down.split(block)} * loop.block_rows +
-                               take_bits(loop.down_bits) * loop.thread_rows;
-      std::uint64_t plane =
-          (std::uint64_t{block} << (kPatchThreadBits - loop.across_bits - loop.down_bits)) + thread;
-      rows_left_ = plane < loop.planes ? at_most_far(loop.rows - row) : 0;
-      first_ += row * array_.row_stride;
-#pragma unroll 1
-      for (unsigned level = 0; level < loop.plane_rank; ++level) {
-        first_ += static_cast<std::int64_t>(loop.plane_extents[level].split(plane)) *
-                  loop.plane_strides[index * loop.plane_rank + level];
-      }
+  __device__ void store(Values<Word>& values) const {
+    Pack<T, kLanes> packs[kGroups];
+    values.for_each([&](unsigned group, unsigned lane) {
+      packs[group].lanes[lane] = static_cast<T>(values.at(group, lane));
+    });
+    for_each([&](unsigned group, std::byte* at) { global_at<Pack<T, kLanes>>(at) = packs[group]; });
+  }
+
+  template <class Visitor>
+  __device__ void for_each(const Visitor& visitor) const {
+#pragma unroll
+    for (unsigned group = 0; group < kGroups; ++group) {
+      if (has(group)) visitor(group, first + group * stride);
     }
-    columns_left_ = at_most_far(loop.columns - column);
-    first_ += column * array_.column_stride;
+  }
+};
+
+/// For a loop of up to two levels, whose arrays all move in whole groups.
+template <class Word>
+class PlainPatch {
+ public:
+  static bool suits(const PatchedLoop& loop) {
+    return loop.plane_rank == 0 && loop.columns % kLanes == 0 &&
+           std::max(loop.columns, loop.rows) <= std::numeric_limits<int>::max();
   }
 
-  /// Reads elements as unsigned bits.
+  static bool suits(Packing packing) {
+    return packing == Packing::kGroup || packing == Packing::kBroadcast;
+  }
+
+  __device__ explicit PlainPatch(const PatchedLoop& loop) : loop_(loop) {
+    const Corner corner = loop.corner_of(blockIdx.x, threadIdx.x, kLanes);
+    column_ = static_cast<unsigned>(corner.column);
+    row_ = static_cast<unsigned>(corner.row);
+#pragma unroll
+    for (unsigned group = 0; group < kGroups; ++group) {
+      const bool is_inside =
+          column_ + group * loop.group_columns < static_cast<unsigned>(loop.columns) &&
+          row_ + group * loop.group_rows < static_cast<unsigned>(loop.rows);
+      groups_ += is_inside && corner.plane == 0 ? 1 : 0;
+    }
+  }
+
   template <class T>
-  __device__ void load(Packing packing, Values<Word>& values) const {
-    if (packing == Packing::kGroup && has_whole_groups()) {
-      Packed<T, kLanes> packs[kGroups] = {};
-      for_each_group([&](unsigned group) { packs[group] = at<Packed<T, kLanes>>(group, 0); });
-      values.for_each(
-          [&](unsigned group, unsigned lane) { values.at(group, lane) = packs[group].get(lane); });
-    } else if (packing == Packing::kLane && has(kGroups - 1, kLanes - 1)) {
+  __device__ void load(unsigned array, Packing packing, Values<Word>& values) const {
+    if (packing == Packing::kGroup) return access<T>(array).load(values);
+    access<T>(array).broadcast(values);
+  }
+
+  template <class T>
+  __device__ void store(unsigned array, Packing /*packing*/, Values<Word>& values) const {
+    access<T>(array).store(values);
+  }
+
+ private:
+  static constexpr unsigned kLanes = Values<Word>::kLanes;
+
+  template <class T>
+  __device__ auto access(unsigned index) const {
+    const PatchedArray& array = loop_.arrays[index];
+    const auto has = [groups = groups_](unsigned group) { return group < groups; };
+    return GroupAccess<T, Word, decltype(has)>{
+        array.data + column_ * array.column_stride + row_ * array.row_stride, array.group_stride,
+        has};
+  }
+
+  const PatchedLoop& loop_;
+  unsigned column_;
+  unsigned row_;
+  unsigned groups_ = 0;
+};
+
+/// For any loop. It finds its place anew for each access, which costs less than the registers to
+/// keep it.
+template <class Word>
+class GeneralPatch {
+ public:
+  static bool suits(const PatchedLoop& /*loop*/) { return true; }
+  static bool suits(Packing /*packing*/) { return true; }
+
+  __device__ explicit GeneralPatch(const PatchedLoop& loop) : loop_(loop) {}
+
+  template <class T>
+  __device__ void load(unsigned array, Packing packing, Values<Word>& values) const {
+    const Place place = find(array);
+    if (packing == Packing::kGroup && place.has_whole_groups())
+      return place.template groups<T>().load(values);
+    if (packing == Packing::kBroadcast) return place.template groups<T>().broadcast(values);
+    if (packing == Packing::kLane && place.has(kGroups - 1, kLanes - 1)) {
       Packed<T, kGroups> packs[kLanes];
 #pragma unroll
-      for (unsigned lane = 0; lane < kLanes; ++lane) packs[lane] = at<Packed<T, kGroups>>(0, lane);
-      values.for_each(
+      for (unsigned lane = 0; lane < kLanes; ++lane)
+        packs[lane] = global_at<Packed<T, kGroups>>(place.address(0, lane));
+      return values.for_each(
           [&](unsigned group, unsigned lane) { values.at(group, lane) = packs[lane].get(group); });
-    } else if (packing == Packing::kBroadcast) {
-      for_each_group([&](unsigned group) { values.at(group, 0) = at<T>(group, 0); });
-      values.for_each(
-          [&](unsigned group, unsigned lane) { values.at(group, lane) = values.at(group, 0); });
-    } else {
-      values.for_each([&](unsigned group, unsigned lane) {
-        if (has(group, lane)) values.at(group, lane) = at<T>(group, lane);
-      });
     }
+    values.for_each([&](unsigned group, unsigned lane) {
+      if (place.has(group, lane)) values.at(group, lane) = global_at<T>(place.address(group, lane));
+    });
   }
 
   template <class T>
-  __device__ void store(Packing packing, Values<Word>& values) const {
-    if (packing == Packing::kGroup && has_whole_groups()) {
-      for_each_group([&](unsigned group) {
-        Pack<T, kLanes> pack;
-#pragma unroll
-        for (unsigned lane = 0; lane < kLanes; ++lane)
-          pack.lanes[lane] = static_cast<T>(values.at(group, lane));
-        at<Pack<T, kLanes>>(group, 0) = pack;
-      });
-    } else {
-      values.for_each([&](unsigned group, unsigned lane) {
-        if (has(group, lane)) at<T>(group, lane) = static_cast<T>(values.at(group, lane));
-      });
-    }
+  __device__ void store(unsigned array, Packing packing, Values<Word>& values) const {
+    const Place place = find(array);
+    if (packing == Packing::kGroup && place.has_whole_groups())
+      return place.template groups<T>().store(values);
+    values.for_each([&](unsigned group, unsigned lane) {
+      if (place.has(group, lane))
+        global_at<T>(place.address(group, lane)) = static_cast<T>(values.at(group, lane));
+    });
   }
 
   /// For an array of one byte to the element, at address 0.
-  __device__ void list_offsets(Values<Word>& values) const {
+  __device__ void list_offsets(unsigned array, Values<Word>& values) const {
+    const Place place = find(array);
     values.for_each([&](unsigned group, unsigned lane) {
-      values.at(group, lane) =
-          static_cast<Word>(reinterpret_cast<std::uintptr_t>(first_) + offset_of(group, lane));
+      values.at(group, lane) = reinterpret_cast<std::uintptr_t>(place.address(group, lane));
     });
   }
 
  private:
   static constexpr unsigned kLanes = Values<Word>::kLanes;
 
-  /// Beyond the reach of any patch, and a multiple of kLanes.
-  static constexpr int kFar = kPatchThreads * kGroups * kLanes;
+  /// The patch in one array.
+  struct Place {
+    const PatchedLoop& loop;
+    const PatchedArray& array;
+    std::byte* first;
+    int columns_left;
+    int rows_left;
 
-  __device__ static int at_most_far(std::int64_t left) {
-    return left < kFar ? static_cast<int>(left) : kFar;
-  }
-
-  __device__ bool has(unsigned group, unsigned lane) const {
-    return static_cast<int>(group * loop_.group_columns + lane) < columns_left_ &&
-           static_cast<int>(group * loop_.group_rows) < rows_left_;
-  }
-
-  /// Whether each group lies wholly within the loop, or wholly outside it.
-  __device__ bool has_whole_groups() const { return (columns_left_ & (kLanes - 1)) == 0; }
-
-  template <class Visitor>
-  __device__ void for_each_group(const Visitor& visitor) const {
-#pragma unroll
-    for (unsigned group = 0; group < kGroups; ++group) {
-      if (has(group, 0)) visitor(group);
+    __device__ bool has(unsigned group, unsigned lane) const {
+      return static_cast<int>(group * loop.group_columns + lane) < columns_left &&
+             static_cast<int>(group * loop.group_rows) < rows_left;
     }
+
+    /// Whether each group lies wholly within the loop, or wholly outside it.
+    __device__ bool has_whole_groups() const { return (columns_left & (kLanes - 1)) == 0; }
+
+    __device__ std::byte* address(unsigned group, unsigned lane) const {
+      return first + group * array.group_stride + lane * array.column_stride;
+    }
+
+    template <class T>
+    __device__ auto groups() const {
+      const auto has_group = [this](unsigned group) { return has(group, 0); };
+      return GroupAccess<T, Word, decltype(has_group)>{first, array.group_stride, has_group};
+    }
+  };
+
+  __device__ static int within_reach(std::int64_t left) {
+    constexpr int kReach = kPatchThreads * kGroups * kLanes;
+    return left < kReach ? static_cast<int>(left) : kReach;
   }
 
-  __device__ std::int64_t offset_of(unsigned group, unsigned lane) const {
-    return group * array_.group_stride + lane * array_.column_stride;
-  }
-
-  template <class T>
-  __device__ T& at(unsigned group, unsigned lane) const {
-    T* element = reinterpret_cast<T*>(first_ + offset_of(group, lane));
-    __builtin_assume(__isGlobal(element));
-    return *element;
+  __device__ Place find(unsigned index) const {
+    // These reads are opaque, so that the compiler does not keep what follows from them.
+    unsigned thread = 0;
+    unsigned block = 0;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+    asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
+    Corner corner = loop_.corner_of(block, thread, kLanes);
+    const PatchedArray& array = loop_.arrays[index];
+    Place place{loop_, array,
+                array.data + corner.column * array.column_stride + corner.row * array.row_stride,
+                within_reach(loop_.columns - corner.column),
+                corner.plane < loop_.planes ? within_reach(loop_.rows - corner.row) : 0};
+#pragma unroll 1
+    for (unsigned level = 0; level < loop_.plane_rank; ++level) {
+      const auto step = static_cast<std::int64_t>(loop_.plane_extents[level].split(corner.plane));
+      place.first += step * loop_.plane_strides[index * loop_.plane_rank + level];
+    }
+    return place;
   }
 
   const PatchedLoop& loop_;
-  const PatchedArray& array_;
-  std::byte* first_;
-  int columns_left_;
-  int rows_left_ = 1;
 };
 
 }  // namespace tensorhold::cuda

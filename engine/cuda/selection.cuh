@@ -31,36 +31,46 @@ __device__ inline BlockSums sum_over_block(std::uint64_t value) {
   return sums;
 }
 
+/// A warp reads 32 words' worth of elements from `first` on, and each of its threads returns one of
+/// the words. Unless kIsWhole, only `present` elements exist.
+template <bool kIsWhole, class T, class Test>
+__device__ std::uint32_t select_words(const T* first, std::size_t present, const Test& test) {
+  constexpr unsigned kLoadsInFlight = kIsWhole ? 16 : 1;
+  const unsigned lane = threadIdx.x % kWarpThreads;
+  std::uint32_t kept = 0;
+#pragma unroll 1
+  for (unsigned turn = 0; turn < kWarpThreads; turn += kLoadsInFlight) {
+    const bool exists = kIsWhole || turn * kWarpThreads + lane < present;
+    T loaded[kLoadsInFlight];
+#pragma unroll
+    for (unsigned k = 0; k < kLoadsInFlight; ++k)
+      loaded[k] = exists ? first[(turn + k) * kWarpThreads + lane] : T{};
+#pragma unroll
+    for (unsigned k = 0; k < kLoadsInFlight; ++k) {
+      const std::uint32_t bits = __ballot_sync(kWholeWarp, exists && test(loaded[k]));
+      if (lane == turn + k) kept = bits;
+    }
+  }
+  return kept;
+}
+
 /// Selects the elements of the block's chunk for which `test(element)` holds.
 template <class T, class Test>
 __device__ void select_chunk(const Selection& selection, const T* elements, std::size_t count,
                              const Test& test) {
-  constexpr unsigned kLoadsInFlight = 16;
-  const unsigned lane = threadIdx.x % kWarpThreads;
   unsigned size = 0;
-  // A warp reads 32 words' worth of elements, and each of its threads keeps one of the words.
 #pragma unroll 1
   for (unsigned word = threadIdx.x; word < Selection::kChunkWords; word += kBlockThreads) {
     const std::size_t own = std::size_t{blockIdx.x} * Selection::kChunkWords + word;
-    const std::size_t first = (own - lane) * kWarpThreads + lane;
-    const auto present = static_cast<unsigned>(
-        first < count ? std::min<std::size_t>(divide_up(count - first, kWarpThreads), kWarpThreads)
-                      : 0);
-    std::uint32_t kept = 0;
-#pragma unroll
-    for (unsigned turn = 0; turn < kWarpThreads; turn += kLoadsInFlight) {
-      T loaded[kLoadsInFlight];
-#pragma unroll
-      for (unsigned k = 0; k < kLoadsInFlight; ++k)
-        loaded[k] = turn + k < present ? elements[first + (turn + k) * kWarpThreads] : T{};
-#pragma unroll
-      for (unsigned k = 0; k < kLoadsInFlight; ++k) {
-        const std::uint32_t bits = __ballot_sync(kWholeWarp, turn + k < present && test(loaded[k]));
-        if (lane == turn + k) kept = bits;
-      }
+    const std::size_t first = (own - threadIdx.x % kWarpThreads) * kWarpThreads;
+    std::uint32_t bits = 0;
+    if (first + kWarpThreads * kWarpThreads <= count) {
+      bits = select_words<true>(elements + first, 0, test);
+    } else if (first < count) {
+      bits = select_words<false>(elements + first, count - first, test);
     }
-    selection.bits[own] = kept;
-    size += __popc(kept);
+    selection.bits[own] = bits;
+    size += __popc(bits);
   }
   const std::uint64_t total = sum_over_block(size).total;
   if (threadIdx.x == 0) selection.sizes[blockIdx.x] = static_cast<std::uint32_t>(total);

@@ -47,8 +47,9 @@ void check_threshold(float threshold, Dtype dtype) {
   visit_float(dtype, [&]<class T>(std::type_identity<T>) {
     const auto whole = widen<double>(convert<T>(threshold));
     if (!std::isfinite(whole) || widen<double>(convert<T>(whole / 2)) <= 0) {
-      reject("the threshold is {}, but it and its half must be positive and finite in {}",
-             threshold, to_string(dtype));
+      reject(
+          "as a float32 the threshold is {}, but it and its half must be positive and finite in {}",
+          threshold, to_string(dtype));
     }
   });
 }

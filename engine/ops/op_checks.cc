@@ -38,13 +38,24 @@ void check_operands(std::string_view role, std::span<const Operand> operands, bo
   }
 }
 
-void check_distinct(std::span<const Operand> outputs) {
-  if (outputs.size() < 2) return;
-  std::unordered_set<std::string_view> seen;
-  seen.reserve(outputs.size());
+/// An array is either replaced once, or written through views. Inputs that are `also_written` all
+/// get one value, so they may repeat.
+void check_distinct(std::span<const Operand> outputs, std::span<const Operand> also_written) {
+  if (outputs.size() + also_written.size() < 2) return;
+  std::unordered_set<std::string_view> replaced;
   for (const Operand& output : outputs) {
-    if (output.view().empty() && !seen.insert(*output.name()).second) {
+    if (output.view().empty() && !replaced.insert(*output.name()).second) {
       reject("has {} as an output twice", quote(*output.name()));
+    }
+  }
+  for (const Operand& input : also_written) {
+    if (input.view().empty()) replaced.insert(*input.name());
+  }
+  for (const auto operands : {outputs, also_written}) {
+    for (const Operand& operand : operands) {
+      if (!operand.view().empty() && replaced.contains(*operand.name())) {
+        reject("both replaces {} and writes into a view of it", quote(*operand.name()));
+      }
     }
   }
 }
@@ -70,7 +81,8 @@ const OpDefinition& check_op(const Op& op) {
   const bool allows_views = !std::holds_alternative<StoreOp>(row.kind);
   check_operands("input", op.inputs, writes_inputs(row, op), allows_views);
   check_operands("output", op.outputs, true, allows_views);
-  check_distinct(op.outputs);
+  check_distinct(op.outputs, std::span(op.inputs).first(
+                                 get_flag(op.attributes, "propagate") ? op.inputs.size() : 0));
   return row;
 }
 

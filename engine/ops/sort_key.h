@@ -1,6 +1,7 @@
 // What sorts compare. They depend on the width of an element, and never on its dtype.
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -56,10 +57,12 @@ class KeyCodec {
 
   template <std::unsigned_integral Key>
   TENSORHOLD_PORTABLE Key encode(Key bits) const {
-    Key plain = is_zero(bits) ? 0 : bits;
-    plain = plain < Key(ceiling_) ? plain : Key(ceiling_);
-    const Key key = plain ^ ((plain & Key(sign_)) != 0 ? Key(negative_flip_) : Key(sign_));
-    return (is_nan(bits) ? Key(mask_) : key) ^ Key(reversal_);
+    const auto sign = Key(sign_);
+    const auto negative_flip = Key(negative_flip_);
+    const auto highest = Key(mask_);
+    const Key plain = std::min(is_zero(bits) ? Key{0} : bits, Key(ceiling_));
+    const Key key = plain ^ ((plain & sign) != 0 ? negative_flip : sign);
+    return (is_nan(bits) ? highest : key) ^ Key(reversal_);
   }
 
   /// Where several elements share a key, gives the usual one: 0.0, or the positive quiet NaN.
@@ -79,7 +82,9 @@ class KeyCodec {
   /// Whether this is a float that `decode` would not give back.
   template <std::unsigned_integral Key>
   TENSORHOLD_PORTABLE bool is_unusual(Key bits) const {
-    return is_nan(bits) ? bits != Key(quiet_nan_) : bits != 0 && is_zero(bits);
+    const auto quiet_nan = Key(quiet_nan_);
+    const Key unless_zero = is_zero(bits) ? Key{0} : bits;
+    return bits != (is_nan(bits) ? quiet_nan : unless_zero);
   }
 
  private:

@@ -18,7 +18,7 @@ void Fusion::add(const ElementwiseOp& op, const Call& call) {
 }
 
 void Fusion::flush() {
-  if (assignments_.empty()) return;
+  if (is_empty()) return;
   std::vector<Assignment> needed;
   for (std::size_t i = 0; i < assignments_.size(); ++i) {
     const std::string& name = *assignments_[i].output.name();
@@ -123,16 +123,18 @@ Fusion::Input Fusion::read_per_sub_array(const Call& call, const Shape& shape,
 }
 
 Fusion::Input Fusion::load(const ArrayView& view) {
-  const auto [first, last] = loads_.equal_range(view.buffer);
-  auto found = std::find_if(first, last, [&](const auto& entry) {
-    return sources_[entry.second.first].layout == view.layout;
-  });
-  if (found == last) {
-    found = loads_.emplace(view.buffer,
-                           std::pair(sources_.size(), graph_.load(sources_.size(), view.dtype)));
-    sources_.push_back(view);
+  // A program reads few arrays, so only the latest loads of a buffer are worth sharing.
+  auto entry = loads_.upper_bound(view.buffer);
+  for (std::size_t tries = 0; tries < Program::kMaxArrays && entry != loads_.begin(); ++tries) {
+    const auto& [buffer, loaded] = *--entry;
+    if (buffer == view.buffer && sources_[loaded.first].layout == view.layout) {
+      return {loaded.second, view.shape(), view.device()};
+    }
   }
-  return {found->second.second, view.shape(), view.device()};
+  const NodeId node = graph_.load(sources_.size(), view.dtype);
+  loads_.emplace(view.buffer, std::pair(sources_.size(), node));
+  sources_.push_back(view);
+  return {node, view.shape(), view.device()};
 }
 
 DeviceId Fusion::choose_worker(const Call& call, const std::vector<Input>& inputs,

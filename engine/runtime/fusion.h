@@ -24,6 +24,8 @@ class Fusion {
   /// `call` has no groups, and its log lasts until the next flush.
   void add(const ElementwiseOp& op, const Call& call);
 
+  bool is_empty() const { return assignments_.empty(); }
+
   /// Schedules the promised results. Anything else that plans on the workspace comes after this.
   void flush();
 

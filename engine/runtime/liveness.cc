@@ -6,19 +6,20 @@
 
 namespace tensorhold {
 
-Liveness::Liveness(const Request& request) {
+Liveness::Liveness(const Request& request, const NameSet& temporaries) {
   if (request.temporaries.empty()) return;
+  const auto use = [&](const std::string* name, std::size_t op) {
+    if (name != nullptr && temporaries.overlaps(*name)) last_use_[*name] = op;
+  };
   for (std::size_t i = 0; i < request.ops.size(); ++i) {
     const Op& op = request.ops[i];
-    for (const Operand& input : op.inputs) {
-      if (input.name() != nullptr) last_use_[*input.name()] = i;
-    }
+    for (const Operand& input : op.inputs) use(input.name(), i);
     const bool only_writes = std::holds_alternative<ElementwiseOp>(find_op(op.name).kind);
     for (const Operand& output : op.outputs) {
-      if (!only_writes || !output.view().empty()) last_use_[*output.name()] = i;
+      if (!only_writes || !output.view().empty()) use(output.name(), i);
     }
   }
-  for (const std::string& name : request.fetch) last_use_[name] = request.ops.size();
+  for (const std::string& name : request.fetch) use(&name, request.ops.size());
 }
 
 bool Liveness::is_used_from(std::string_view name, std::size_t op) const {

@@ -5,6 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "engine/core/error.h"
+#include "engine/core/name.h"
 #include "engine/runtime/views.h"
 
 namespace tensorhold {
@@ -66,8 +68,14 @@ class PassScheduler {
       Pass& pass = passes_[index];
       const DeviceId worker = pass.first().worker;
       std::vector<ArrayView> arrays;
-      for (const Assignment* assignment : pass.assignments)
-        arrays.push_back(open(*assignment, index));
+      for (const Assignment* assignment : pass.assignments) {
+        try {
+          arrays.push_back(open(*assignment, index));
+        } catch (const Error& error) {
+          // By now a later op may be the one in hand.
+          throw error.within("storing " + quote(*assignment->output.name()));
+        }
+      }
       for (const std::size_t source : pass.compiled.sources) {
         const ArrayView& view = sources_[source];
         arrays.push_back(

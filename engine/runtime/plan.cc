@@ -1,6 +1,7 @@
 #include "engine/runtime/plan.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 #include <variant>
 
@@ -33,6 +34,19 @@ std::size_t first_op_to_overwrite(const Request& request) {
   return 0;
 }
 
+/// Erases those of an op's operands that are temporaries with no further use.
+void erase_unneeded(Transaction& transaction, const Op& op,
+                    const std::function<bool(std::string_view)>& is_needed) {
+  for (const auto* operands : {&op.inputs, &op.outputs}) {
+    for (const Operand& operand : *operands) {
+      if (operand.name() == nullptr || is_needed(*operand.name())) continue;
+      for (const std::string& name : transaction.expand(*operand.name())) {
+        if (!is_needed(name)) transaction.erase(name);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Plan::Plan(Machine& machine, const Store& store, const Request& request, Policy policy)
@@ -41,11 +55,13 @@ Plan::Plan(Machine& machine, const Store& store, const Request& request, Policy 
   transaction.require(request.preconditions);
 
   const std::size_t overwrites_from = first_op_to_overwrite(request);
-  const Liveness liveness(request);
+  const Liveness liveness(request, transaction.temporaries());
   std::size_t present = 0;
-  Fusion fusion(workspace_, [&](std::string_view name) {
+  const auto is_needed = [&](std::string_view name) {
     return !transaction.is_temporary(name) || liveness.is_used_from(name, present);
-  });
+  };
+  Fusion fusion(workspace_, is_needed);
+  std::size_t tidied = 0;
   std::vector<RouteLog> logs(request.ops.size());
 
   for_each_op(request, [&](std::size_t i) {
@@ -53,6 +69,10 @@ Plan::Plan(Machine& machine, const Store& store, const Request& request, Policy 
     const auto& kind = find_op(op.name).kind;
     present = i;
     if (!std::holds_alternative<ElementwiseOp>(kind)) fusion.flush();
+    if (fusion.is_empty()) {
+      for (; tidied < i; ++tidied) erase_unneeded(transaction, request.ops[tidied], is_needed);
+      workspace_.recycle();
+    }
     workspace_.policy().overwrites = policy.overwrites && i >= overwrites_from;
 
     const Call call{op.inputs, op.outputs, op.attributes, Placement::named(machine, op.device),

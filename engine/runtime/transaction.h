@@ -86,6 +86,7 @@ class Transaction {
   /// The same for several, which may overlap. Unless `missing_ok`, each must exist beforehand.
   std::size_t erase_all(std::span<const std::string> names, bool missing_ok);
 
+  const NameSet& temporaries() const { return temporaries_; }
   bool is_temporary(std::string_view name) const { return temporaries_.contains(name); }
 
   /// What to commit. It takes the changes with it, so nothing may be read afterwards.

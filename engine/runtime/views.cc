@@ -21,15 +21,9 @@ Array to_array(const Scalar& scalar) {
   return {{dtype, {}}, {bytes.begin(), bytes.begin() + size_of(dtype)}};
 }
 
-ArrayView place_on_host(Workspace& workspace, const Array& value) {
-  ArrayView view = workspace.scratch(value.type(), kHostId);
-  std::ranges::copy(value.bytes(), view.data());
-  return view;
-}
-
 ArrayView resolve_whole(Workspace& workspace, const Operand& operand) {
-  if (const Array* array = operand.array()) return place_on_host(workspace, *array);
-  if (const Scalar* scalar = operand.scalar()) return place_on_host(workspace, to_array(*scalar));
+  if (const Array* array = operand.array()) return workspace.constant(*array);
+  if (const Scalar* scalar = operand.scalar()) return workspace.constant(to_array(*scalar));
   return ArrayView::of(workspace.transaction().read(*operand.name()).array);
 }
 

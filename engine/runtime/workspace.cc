@@ -6,6 +6,11 @@
 #include "engine/runtime/sweep.h"
 
 namespace tensorhold {
+namespace {
+
+constexpr std::size_t kMinRecycledBytes = 64 * kKiB;
+
+}  // namespace
 
 DeviceId Workspace::choose_worker(const Call& call, std::span<const std::size_t> held_by_device) {
   if (call.placement.device) return *call.placement.device;
@@ -16,9 +21,33 @@ DeviceId Workspace::choose_worker(const Call& call, std::span<const std::size_t>
 }
 
 DeviceArray Workspace::new_array(const ArrayType& type, Placement placement) {
+  // Commands run in the order of their ops, so a later op can have what an earlier one is done
+  // with.
+  if (auto spare = placement.device ? spare_.extract({*placement.device, type.size_bytes()})
+                                    : decltype(spare_)::node_type()) {
+    return {type, in_use_.emplace_back(std::move(spare.mapped()))};
+  }
   DeviceArray array = allocate(machine(), type, placement);
   schedule_.retain(array.buffer);
+  if (type.size_bytes() >= kMinRecycledBytes) in_use_.push_back(array.buffer);
   return array;
+}
+
+ArrayView Workspace::constant(const Array& value) {
+  const DeviceArray array = allocate(machine(), value.type(), Placement::on(kHostId));
+  schedule_.retain(array.buffer);
+  std::ranges::copy(value.bytes(), array.data());
+  return ArrayView::of(array);
+}
+
+void Workspace::recycle() {
+  constexpr long kScheduleAndThis = 2;
+  for (std::shared_ptr<Buffer>& buffer : in_use_) {
+    if (buffer.use_count() > kScheduleAndThis) continue;
+    const std::pair key(buffer->device, buffer->block.get_deleter().size);
+    spare_.emplace(key, std::exchange(buffer, nullptr));
+  }
+  std::erase(in_use_, nullptr);
 }
 
 ArrayView Workspace::output(Transaction::Slot& slot, const ArrayType& type, Placement placement,

@@ -2,9 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "engine/core/request.h"
 #include "engine/runtime/array_view.h"
@@ -55,6 +58,13 @@ class Workspace {
   /// A new array, kept alive for the schedule.
   DeviceArray new_array(const ArrayType& type, Placement placement);
 
+  /// A new array on the host that holds a value from now on.
+  ArrayView constant(const Array& value);
+
+  /// Lets new arrays take the memory of earlier ones that no name has any more. No view of those
+  /// may still be in use.
+  void recycle();
+
   ArrayView scratch(const ArrayType& type, DeviceId device) {
     return ArrayView::of(new_array(type, Placement::on(device)));
   }
@@ -75,6 +85,9 @@ class Workspace {
   Transaction transaction_;
   Schedule schedule_;
   Policy policy_;
+  /// The buffers made here that are large enough to be worth recycling.
+  std::vector<std::shared_ptr<Buffer>> in_use_;
+  std::multimap<std::pair<DeviceId, std::size_t>, std::shared_ptr<Buffer>> spare_;
 };
 
 }  // namespace tensorhold

@@ -1,6 +1,7 @@
 """Every elementwise op against NumPy, or against its formula."""
 
 import functools
+import itertools
 import math
 from fractions import Fraction
 
@@ -398,6 +399,19 @@ def test_compare_and_set(trial, condition):
             condition=condition,
             epsilon=1.5,
         )
+
+
+def test_integers_of_any_two_dtypes_are_close_exactly(trial):
+    for a, b in itertools.product(INTEGERS, repeat=2):
+        x, s = (
+            np.append(special_values(t), np.array([2**62, 2**62 + 2]).astype(t)) for t in (a, b)
+        )
+        holds = np.array([[abs(i - j) <= 1 for j in s.tolist()] for i in x.tolist()])
+        expected = np.where(holds, np.array(99, a), x[:, None])
+        trial.check("compare_and_set", [x[:, None], s, np.full(len(s), 99, a)], expected, epsilon=1)
+    trial.check(
+        "compare_and_set", [np.array([2**64 - 1], "u8"), -1, 0], np.array([2**64 - 1], "u8")
+    )
 
 
 def test_a_scalar_op_on_a_column_slice_leaves_its_neighbours(hold):

@@ -5,6 +5,7 @@ import pytest
 
 import tensorhold
 from arrays import DTYPES, assert_same_bits
+from servers import Server
 from tensorhold import Op
 from trials import assert_matches
 
@@ -163,3 +164,25 @@ def test_a_request_that_fails_on_a_value_changes_nothing(hold, late):
     assert hold.list() == before
     assert_same_bits(hold.get("x"), x)
     assert_same_bits(hold.get("g/a"), x)
+
+
+def test_a_long_request_reuses_the_memory_of_its_intermediates():
+    x = np.linspace(1, 2, 2**17)
+    with (
+        Server("--devices", "cpu", "--host-memory-limit", "12MiB") as server,
+        tensorhold.connect(server.address) as hold,
+    ):
+        hold["x"] = x
+        y = hold["x"]
+        for _ in range(40):
+            y = (y / y.max())[::-1] + 1
+            x = (x / x.max())[::-1] + 1
+        assert_same_bits(np.asarray(y), x)
+        hold.execute(
+            [
+                Op("sort", ["x"], ["x"]),
+                Op("reshape", ["x"], ["t"], {"shape": -1}),
+                Op("delete", ["t"]),
+            ]
+            * 40
+        )

@@ -1,5 +1,6 @@
 """Handles behave like NumPy arrays."""
 
+import copy
 import operator
 import subprocess
 import sys
@@ -131,6 +132,11 @@ def test_python_protocols(hold):
     assert (len(x), int(x[1, 1]), float(x.mean()), bool((x > 0).all())) == (3, 6, 6.5, True)
     assert [np.asarray(row).tolist() for row in x] == X.tolist()
     assert_same_bits(np.hypot(x, 1), np.hypot(X, 1))  # No op has it, so NumPy does the work.
+    assert (6 in x, 0 in x, f"{x.mean():.2f}") == (True, False, "6.50")
+    assert np.add(X, 1, where=x > 11, out=np.zeros((3, 4))).sum() == 13
+    for copied in [copy.copy(x), x.copy(), x.clip()]:
+        assert_same_bits(np.asarray(operator.iadd(copied, 1)), X + 1)
+    assert_same_bits(hold.get("x"), X)
     with pytest.raises(ValueError, match="ambiguous"):
         bool(x > 0)
     for mistake in [

@@ -1,5 +1,7 @@
 """Mistakes in ops are named, and change nothing."""
 
+import operator
+
 import numpy as np
 import pytest
 
@@ -34,6 +36,10 @@ CASES = {
     "extent of 4 into 3 equal": lambda h: h.run("split", ["v"], ["a", "b", "v"]),
     "add up to the extent, 4": lambda h: h.run("split", ["v"], ["a", "v"], sizes=[5, -1]),
     "'a' as an output twice": lambda h: h.run("split", ["v"], ["a", "a"]),
+    "both replaces 'v' and writes": lambda h: h.run("split", ["v"], [h["v"][:2], "v"]),
+    "both replaces 'm' and writes": lambda h: h.run("average", [h["m"][0]], ["m"], propagate=True),
+    "outside the range of int64": lambda h: h.run("full", [], ["m"], shape=1, fill_value=2**63 + 1),
+    "has no @=": lambda h: operator.imatmul(h["m"], np.ones(3, "f4")),
     "makes 2 sub-arrays": lambda h: h.run("tear", ["m"], ["a"]),
     "cannot join 'm'": lambda h: h.run("stack", ["m", h["m"].T], ["m"]),
     "indices must be integers": lambda h: h.run("take", ["v", "m"], ["v"]),
@@ -81,7 +87,7 @@ def test_a_view_is_written_only_in_an_array_that_exists(hold):
 
 
 def test_a_result_that_fits_nowhere_is_refused(hold):
-    with pytest.raises(tensorhold.ResourceExhaustedError, match="bytes"):
+    with pytest.raises(tensorhold.ResourceExhaustedError, match=r"storing 'x': .* bytes"):
         hold.run("full", [], ["x"], shape=[2**50], fill_value=0)
     hold["empty"] = np.empty((2**40, 0))
     with pytest.raises(tensorhold.ResourceExhaustedError, match="limit of 1000000"):

@@ -67,6 +67,26 @@ std::vector<Op> make_ops(Dtype dtype) {
 
 using Ops = RigTest;
 
+TEST_P(Ops, AverageAGroupOfManyMembers) {
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
+  Request one_by_one;
+  for (std::size_t i = 0; i < 70; ++i) {
+    const Dtype dtype = i < 40 ? Dtype::kFloat32 : kAllDtypes.at(i % kAllDtypes.size());
+    const std::string member = std::to_string(i);
+    for (const std::string group : {"a/", "b/"}) {
+      engine().put(group + member,
+                   random_array({dtype, {static_cast<std::int64_t>(i * i)}}, random),
+                   device(i % 9 == 0 ? random() : 0));
+    }
+    one_by_one.ops.push_back(
+        {"average", {"a/" + member, "b/" + member}, {"c/" + member}, {{"weights", Reals{3, 1}}}});
+  }
+  engine().run_request(one_by_one);
+  engine().run_op({"average", {"a/", "b/"}, {"a/"}, {{"weights", Reals{3, 1}}}});
+  for (int i = 0; i < 70; ++i)
+    EXPECT_EQ(engine().get("a/" + std::to_string(i)), engine().get("c/" + std::to_string(i))) << i;
+}
+
 TEST_P(Ops, GiveTheBitsOfTheHostWhereverTheirOperandsAre) {
   std::size_t turn = 0;
   for (const Dtype dtype : {Dtype::kBool, Dtype::kInt16, Dtype::kUint64, Dtype::kBFloat16,

@@ -95,7 +95,7 @@ struct SquaredDifference {
   }
 };
 
-struct Divide : Lengthy {
+struct Divide {
   template <Real T>
   TENSORHOLD_PORTABLE T operator()(T x, T y) const {
     return x / y;

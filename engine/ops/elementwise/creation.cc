@@ -84,7 +84,7 @@ NodeId real_range(const Arguments& arguments, double start, double stop, double 
   const NodeId position = arguments.create({count > 0 ? static_cast<std::int64_t>(count) : 0});
   // NumPy steps by the distance between its first two values.
   return stretch(arguments.graph, arguments.graph.cast(position, Dtype::kFloat64), start,
-                 (start + step) - start);
+                 count > 1 ? (start + step) - start : 0);
 }
 
 }  // namespace

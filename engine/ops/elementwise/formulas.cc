@@ -22,6 +22,10 @@ Dtype unsigned_dtype(Dtype dtype) {
   return visit_width(size_of(dtype), []<class T>(std::type_identity<T>) { return dtype_of<T>(); });
 }
 
+NodeId as_given(Graph& graph, const Term& term) {
+  return to_dtype(graph, term, common_dtype(graph, std::span(&term, 1)));
+}
+
 /// |x|, in a dtype that holds it.
 NodeId magnitude_of(Graph& graph, NodeId x) {
   const NodeId result = graph.apply(kIdOf<Abs>, x);
@@ -29,19 +33,34 @@ NodeId magnitude_of(Graph& graph, NodeId x) {
   return is_signed ? graph.cast(result, unsigned_dtype(graph.dtype(x))) : result;
 }
 
-NodeId is_close(Graph& graph, NodeId x, const Term& comparand, double epsilon) {
-  if (!(epsilon >= 0)) reject("epsilon is {}, but must not be negative", epsilon);
-  Dtype dtype = common_dtype(graph, std::to_array<Term>({x, comparand}));
-  if (dtype == Dtype::kBool || overflows(comparand, dtype)) dtype = Dtype::kInt64;
-  const NodeId a = graph.cast(x, dtype);
-  const NodeId b = to_dtype(graph, comparand, dtype);
+/// For operands of one dtype.
+NodeId is_within(Graph& graph, NodeId a, NodeId b, double epsilon) {
   const NodeId gap = graph.apply(kIdOf<Subtract>, graph.apply(kIdOf<Maximum>, a, b),
                                  graph.apply(kIdOf<Minimum>, a, b));
-  const Dtype exact = is_float(dtype) ? dtype : unsigned_dtype(dtype);
-  const NodeId is_near =
-      graph.apply(kIdOf<LessEqual>, graph.cast(gap, exact), graph.constant(epsilon, exact));
-  // Equal infinities are close, though their difference is NaN.
-  return graph.apply(kIdOf<LogicalOr>, is_near, graph.apply(kIdOf<Equal>, a, b));
+  const Dtype exact = is_float(graph.dtype(a)) ? graph.dtype(a) : unsigned_dtype(graph.dtype(a));
+  return graph.apply(kIdOf<LessEqual>, graph.cast(gap, exact), graph.constant(epsilon, exact));
+}
+
+NodeId is_close(Graph& graph, NodeId x, const Term& comparand, double epsilon) {
+  if (!(epsilon >= 0)) reject("epsilon is {}, but must not be negative", epsilon);
+  const auto within_as = [&](Dtype dtype, NodeId other) {
+    return is_within(graph, graph.cast(x, dtype), graph.cast(other, dtype), epsilon);
+  };
+  const NodeId given = as_given(graph, comparand);
+  if (is_float(graph.dtype(x)) || is_float(graph.dtype(given))) {
+    const Dtype dtype = common_dtype(graph, std::to_array<Term>({x, comparand}));
+    const NodeId other = to_dtype(graph, comparand, dtype);
+    // Equal infinities are close, though their difference is NaN.
+    return graph.apply(kIdOf<LogicalOr>, within_as(dtype, other),
+                       graph.apply(kIdOf<Equal>, graph.cast(x, dtype), other));
+  }
+  if (const Dtype dtype = promote(graph.dtype(x), graph.dtype(given)); !is_float(dtype)) {
+    return within_as(dtype == Dtype::kBool ? Dtype::kInt8 : dtype, given);
+  }
+  // One is a uint64. Across 0, the two are close only if both are small enough for a float64.
+  const NodeId signed_one = graph.dtype(x) == Dtype::kUint64 ? given : x;
+  return graph.select(apply_typed(graph, kIdOf<Less>, {signed_one, Scalar(false)}),
+                      within_as(Dtype::kFloat64, given), within_as(Dtype::kUint64, given));
 }
 
 NodeId test(Graph& graph, NodeId x, const Term& comparand, const Attributes& attributes) {
@@ -62,10 +81,6 @@ NodeId test(Graph& graph, NodeId x, const Term& comparand, const Attributes& att
     }
   }
   reject("there is no condition {}; there are {}", quote(condition), kConditions);
-}
-
-NodeId as_given(Graph& graph, const Term& term) {
-  return to_dtype(graph, term, common_dtype(graph, std::span(&term, 1)));
 }
 
 NodeId choose(Graph& graph, NodeId condition, const Term& x, const Term& y) {

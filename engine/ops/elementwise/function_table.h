@@ -42,6 +42,7 @@ struct FunctionInfo {
   int arity = 0;
   /// By the value of the operands' dtype; Dtype{} where the function does not accept that.
   std::array<Dtype, kAllDtypes.size() + 1> results{};
+  std::array<bool, kAllDtypes.size() + 1> is_lengthy{};
 };
 
 template <class F>
@@ -53,6 +54,7 @@ struct Row : FunctionInfo {
         if constexpr (UnaryOn<F, T> || BinaryOn<F, T>) {
           arity = UnaryOn<F, T> ? 1 : 2;
           results.at(static_cast<std::size_t>(dtype)) = dtype_of<ResultOf<F, T>>();
+          is_lengthy.at(static_cast<std::size_t>(dtype)) = kIsLengthy<F, T>;
         }
       });
     }

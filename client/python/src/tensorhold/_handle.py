@@ -100,6 +100,8 @@ def _operators(op: str) -> tuple[_Operator, _Operator, _Operator]:
         result = self.apply(op, _operand(other))
         if isinstance(self._expression.source, Call):
             return result
+        if op == "matmul":  # Its result may have another shape, which would then be broadcast.
+            raise InvalidArgumentError("a handle has no @=; assign the product to its name")
         self._server.write(Op(op, [self, other], [self[...]]))
         return self
 
@@ -175,6 +177,12 @@ class Handle(Deferred):
 
     def __float__(self) -> float:
         return float(self.item())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
+
+    def __contains__(self, value: Value) -> bool:
+        return bool(self.apply("equal", _operand(value)).any())
 
     def __iter__(self) -> Iterator[Handle]:
         return (self[i] for i in range(len(self)))
@@ -270,12 +278,18 @@ class Handle(Deferred):
         """Returns it in another dtype."""
         return self.apply("cast", dtype=np.dtype(dtype))
 
-    def clip(self, low: Value | None = None, high: Value | None = None, out: None = None) -> Handle:
+    def copy(self) -> Handle:
+        """Returns an expression for it, which `+=` and its like leave the stored array out of."""
+        return self.apply("copy")
+
+    __copy__ = copy
+
+    def clip(self, min: Value | None = None, max: Value | None = None, out: None = None) -> Handle:
         """Returns it limited to a range."""
         _refuse_options(out=out)
-        if low is None:
-            return self if high is None else self.apply("minimum", high)
-        return self.apply("maximum", low) if high is None else self.apply("clip", low, high)
+        if min is None:
+            return self.copy() if max is None else self.apply("minimum", max)
+        return self.apply("maximum", min) if max is None else self.apply("clip", min, max)
 
     def take(
         self, indices: Value, axis: int | None = None, out: None = None, mode: str = "raise"
@@ -291,6 +305,8 @@ class Handle(Deferred):
         if any(isinstance(array, Handle) for array in written):
             raise InvalidArgumentError("a ufunc cannot write to a handle; assign to handle[...]")
         arrays = (np.asarray(x) if isinstance(x, Handle) else x for x in inputs)
+        if isinstance(options.get("where"), Handle):
+            options["where"] = np.asarray(options["where"])
         return getattr(ufunc, method)(*arrays, **options)
 
     sum = _Reducer()

@@ -110,6 +110,8 @@ def _encode_list(values: list[Any]) -> pb.Attribute:
 
 
 def _encode_attribute(name: str, given: Attribute) -> pb.Attribute:
+    if isinstance(given, int | np.integer) and not _is_int64(int(given)):
+        raise InvalidArgumentError(f"attribute {name!r} is an integer outside the range of int64")
     try:
         value = _plain(given)
         if isinstance(value, bool):
