@@ -114,7 +114,7 @@ def reduction(bench: Bench, op: str) -> Case:
         [Op(op, ["x"], ["out"])],
         moved_bytes=x.nbytes,
         check=lambda: bench.expect("out", getattr(x.double(), op)().float(), tolerance=1e-6),
-        peers={"PyTorch": getattr(x, op), "NumPy": lambda: getattr(to_numpy(x), op)()},
+        peers={"PyTorch": getattr(x, op), "NumPy": lambda: getattr(np, op)(to_numpy(x))},
         of_copy=0.85,
         is_streaming=True,
     )

@@ -40,8 +40,14 @@ class Row:
 
     def __str__(self) -> str:
         peers = ", ".join(f"{name} {milliseconds(seconds)}" for name, seconds in self.peers.items())
-        verdict = ", ".join(self.targets)
-        return f"| {self.name} | {milliseconds(self.seconds)} | {self.of_copy:.2f} | {peers} | {verdict} |"
+        cells = (
+            self.name,
+            milliseconds(self.seconds),
+            f"{self.of_copy:.3f}",
+            peers,
+            ", ".join(self.targets),
+        )
+        return f"| {' | '.join(cells)} |"
 
 
 def measure(bench: Bench, name: str, case: Case, with_peers: bool) -> Row:

@@ -1,5 +1,6 @@
 #include "engine/core/name.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -35,7 +36,9 @@ void check_name(std::string_view name) {
     reject("name {} has {} bytes, more than the limit of {}", quote(name), name.size(),
            kMaxNameBytes);
   }
-  for (std::size_t at = 0; at < name.size();) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
+  for (std::size_t at = std::ranges::find_if_not(name, is_plain) - name.begin();
+       at < name.size();) {
     const std::size_t length = printable_length(name.substr(at));
     if (length == 0) {
       reject("name {} has a control character or invalid UTF-8 at byte {}", quote(name), at);

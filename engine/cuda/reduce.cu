@@ -10,7 +10,7 @@ namespace tensorhold::cuda {
 namespace {
 
 constexpr unsigned kLoadsInFlight = 8;
-const std::size_t kEnoughThreads = 256 * (getenv("RB") ? atoi(getenv("RB")) : 2048);
+constexpr std::size_t kEnoughThreads = std::size_t{1} << 19U;
 constexpr std::size_t kMinTermsForChunk = 32;
 
 /// Chunks interleave, so that neighbouring threads read neighbouring elements.

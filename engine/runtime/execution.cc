@@ -55,6 +55,7 @@ Claims check_request(const Request& request) {
   for_each_op(request, [&](std::size_t i) {
     const Op& op = request.ops[i];
     auto& input_claims = writes_inputs(check_op(op), op) ? writes : reads;
+    if (i == 0) input_claims.reserve(op.inputs.size());
     for (const Operand& input : op.inputs) claim(input_claims, input.name());
     for (const Operand& output : op.outputs) claim(writes, output.name());
   });

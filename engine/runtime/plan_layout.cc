@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <charconv>
 #include <numeric>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -66,6 +67,16 @@ std::vector<std::size_t> inputs_to_join(LayoutOp op, const Job& job) {
   return numbers;
 }
 
+/// Empty unless the layouts agree on all other axes.
+std::optional<std::int64_t> extent_along(std::size_t axis, const Layout& layout,
+                                         const Layout& pattern) {
+  if (layout.rank() != pattern.rank()) return std::nullopt;
+  for (std::size_t i = 0; i < layout.rank(); ++i) {
+    if (i != axis && layout.axes[i].extent != pattern.axes[i].extent) return std::nullopt;
+  }
+  return layout.axes[axis].extent;
+}
+
 void plan_join(LayoutOp op, Job& job) {
   const std::vector<std::size_t> numbers = inputs_to_join(op, job);
   const ArrayView& first = job.input(numbers.front());
@@ -76,12 +87,11 @@ void plan_join(LayoutOp op, Job& job) {
   std::int64_t total = 0;
   for (const std::size_t number : numbers) {
     const ArrayView& input = job.input(number);
-    const Layout own = as_joined(op, job, input.layout);
-    bool fits = own.rank() == pattern.rank();
-    for (std::size_t i = 0; fits && i < own.rank(); ++i) {
-      fits = i == axis || own.axes[i].extent == pattern.axes[i].extent;
-    }
-    if (!fits || __builtin_add_overflow(total, own.axes[axis].extent, &total)) {
+    const std::optional<std::int64_t> extent =
+        input.layout.axes == first.layout.axes
+            ? pattern.axes[axis].extent
+            : extent_along(axis, as_joined(op, job, input.layout), pattern);
+    if (!extent || __builtin_add_overflow(total, *extent, &total)) {
       reject("cannot join {} of shape {} and {} of shape {} along axis {}",
              describe_input(job.call(), numbers.front()), to_string(first.shape()),
              describe_input(job.call(), number), to_string(input.shape()), axis);
@@ -93,7 +103,15 @@ void plan_join(LayoutOp op, Job& job) {
   shape[axis] = total;
   const ArrayView whole = job.result(0, {promotion.result(), std::move(shape)});
   Joint joint(Join::Direction::kToWhole, whole, pattern.count_between(0, axis), numbers.size());
-  for (const std::size_t number : numbers) joint.add(job.dense(job.input(number), whole.dtype));
+  for (const std::size_t number : numbers) {
+    const ArrayView& input = job.input(number);
+    // Among thousands of inputs, even copying a view counts.
+    if (input.dtype == whole.dtype && input.layout.is_dense() && input.device() == job.worker()) {
+      joint.add(input);
+    } else {
+      joint.add(job.dense(input, whole.dtype));
+    }
+  }
   std::move(joint).schedule(job);
 }
 

@@ -23,11 +23,12 @@ def test_full(trial, dtype):
         )
 
 
-RANGES = [(0, 5, 1), (3, 3, 1), (5, 0, 1), (10, -7, -3), (0, 5000, 1), (2**62, 2**62 + 3, 1), (-(2**63), 2**63 - 1, 2**62),
-          (0.0, 1.0, 0.1), (1, 2, 0.3), (1.5, -2.2, -0.7), (1.7e308, 1.75e308, 1e308)]  # fmt: skip
+WHOLE = [(0, 5, 1), (3, 3, 1), (5, 0, 1), (10, -7, -3), (0, 5000, 1)]
+EXTREME = [(2**62, 2**62 + 3, 1), (-(2**63), 2**63 - 1, 2**62), (1.7e308, 1.75e308, 1e308)]
+REAL = [(0.0, 1.0, 0.1), (1, 2, 0.3), (1.5, -2.2, -0.7)]
 
 
-@pytest.mark.parametrize(("start", "stop", "step"), RANGES)
+@pytest.mark.parametrize(("start", "stop", "step"), WHOLE + EXTREME + REAL)
 def test_arange(trial, start, stop, step):
     is_whole = isinstance(step, int)
     expected = (

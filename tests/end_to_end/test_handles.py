@@ -41,8 +41,9 @@ def calls(monkeypatch):
     """The names of the gRPC methods that clients have called."""
     made = []
     for name in ["call", "upload", "download"]:
+        original = getattr(Channel, name)
 
-        def counted(self, *arguments, name=name, method=getattr(Channel, name)):
+        def counted(self, *arguments, name=name, method=original):
             made.append(arguments[0] if name == "call" else name.title())
             return method(self, *arguments)
 

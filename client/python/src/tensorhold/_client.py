@@ -97,7 +97,7 @@ class Client:
 
         Args:
             name: An array or a group.
-            value: An array or a handle; or, for a group, a mapping from its members' names to arrays.
+            value: An array or a handle; or, for a group, a mapping of its members' arrays.
             device: Where to hold it. By default, the GPU with the most room, or else the host.
             preconditions: The versions that arrays must have, with 0 for "must not exist".
         """
