@@ -62,8 +62,10 @@ def to_numpy(tensor: Tensor) -> Any:  # noqa: ANN401
 
 
 def median_time(measure: Callable[[int], list[float]]) -> float:
-    """Returns the median of `measure(repeats)`, after a warm-up."""
-    estimate = measure(2)[-1]
+    """Returns the median of `measure(repeats)`, after a warm-up unless a run takes seconds."""
+    first, estimate = measure(2)
+    if estimate > 1:
+        return statistics.median([first, estimate, *measure(1)])
     return statistics.median(measure(int(np.clip(SECONDS / estimate, MIN_REPEATS, MAX_REPEATS))))
 
 

@@ -37,6 +37,7 @@ add_library(tensorhold_cpu
   cpu/compression.cc
   cpu/copy.cc
   cpu/elementwise.cc
+  cpu/float16.cc
   cpu/host.cc
   cpu/host_memory.cc
   cpu/matmul.cc

@@ -93,11 +93,11 @@ class SortedRow {
       return std::ranges::lower_bound(values_, values_ + input_.size(), codec_.encode(bits), {},
                                       [&](Key value) { return codec_.encode(value); });
     };
-    Bits* zeros = start_of(0);
-    Bits* nans = start_of(static_cast<Key>(codec_.quiet_nan()));
+    std::size_t zeros = start_of(0) - values_;
+    std::size_t nans = start_of(static_cast<Key>(codec_.quiet_nan())) - values_;
     for (const Bits bits : input_) {
-      if (codec_.is_zero(Key{bits})) *zeros++ = bits;
-      if (codec_.is_nan(Key{bits})) *nans++ = bits;
+      if (codec_.is_zero(Key{bits})) values_[zeros++] = bits;
+      if (codec_.is_nan(Key{bits})) values_[nans++] = bits;
     }
   }
 

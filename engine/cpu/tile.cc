@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "engine/core/convert.h"
 
@@ -111,7 +112,7 @@ Tile::Patch Tile::patch_at(std::size_t array, std::size_t row) const {
 std::byte* Tile::find_whole(const Array& array) const {
   const Patch patch = patch_at(array.index, 0);
   const bool is_whole = patch.rows == rows_ && patch.column_stride == 1 &&
-                        (rows_ == 1 || patch.row_stride == static_cast<std::int64_t>(columns_));
+                        (rows_ == 1 || std::cmp_equal(patch.row_stride, columns_));
   return is_whole ? array.data + (patch.offset * static_cast<std::int64_t>(array.width)) : nullptr;
 }
 

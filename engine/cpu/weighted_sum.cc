@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/core/byte_size.h"
+#include "engine/cpu/float16.h"
 #include "engine/cpu/kernels.h"
 #include "engine/cpu/result_writer.h"
 
@@ -60,6 +61,17 @@ class SumTile {
     return reinterpret_cast<const T*>(array) + first_;
   }
 
+  /// The tile of the term in a pass's `place`, in a type that is quick to add.
+  template <class T>
+  auto summands(const std::byte* array, [[maybe_unused]] std::size_t place) {
+    if constexpr (std::same_as<T, Float16>) {
+      widen_all(simd_, tile_of<T>(array), count_, widened_.at(place).data());
+      return widened_.at(place).data();
+    } else {
+      return tile_of<T>(array);
+    }
+  }
+
   void start() {
     if (command_.base == nullptr) {
       return for_each(
@@ -85,7 +97,7 @@ class SumTile {
 
   template <class T, std::size_t... K>
   void add(std::span<const SumTerm> terms, std::index_sequence<K...> /*which*/) {
-    const std::array inputs = {tile_of<T>(terms[K].data)...};
+    const std::array inputs = {summands<T>(terms[K].data, K)...};
     const std::array weights = {as_sum<Sum>(terms[K].weight)...};
     for_each([inputs, weights](Sum& sum, std::size_t i) {
       ((sum = add_term(sum, weights[K], inputs[K][i])), ...);
@@ -109,6 +121,7 @@ class SumTile {
   }
 
   alignas(64) std::array<Sum, kTileElements> sums_{};
+  alignas(64) std::array<std::array<float, kTileElements>, kTermsPerPass> widened_;
   const WeightedSum& command_;
   Simd simd_;
   ResultWriter writer_;

@@ -189,7 +189,7 @@ __global__ void __launch_bounds__(kPatchThreads, kResidentBlocks<R>)
 inline std::size_t spare_slots_for(const Step& step) {
   if (step.kind != StepKind::kApply) return step.condition.kind == Ref::Kind::kPrevious ? 1 : 0;
   const FunctionInfo& row = kFunctions.rows[step.function];
-  return row.is_lengthy[static_cast<std::size_t>(step.dtype)] ? row.arity : 0;
+  return row.on(step.dtype).is_lengthy ? row.arity : 0;
 }
 
 /// Appends the instruction for a step; false if the repertoire has none.

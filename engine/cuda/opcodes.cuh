@@ -45,11 +45,10 @@ struct Actions {
     for (FunctionId function = 0; function < Functions::kSize; ++function) {
       const FunctionInfo& row = kFunctions.rows[function];
       for (const Dtype dtype : kAllDtypes) {
-        const auto place = static_cast<std::size_t>(dtype);
-        const Dtype result = row.results[place];
-        if ((row.arity == 2) != kTakesTwo || result == Dtype{}) continue;
+        const auto [exists, result, is_lengthy] = row.on(dtype);
+        if (!exists || (row.arity == 2) != kTakesTwo) continue;
         const bool is_on_integers = dtype == Dtype::kInt32 && !is_float(result);
-        if (R::kIsLean && (row.is_lengthy[place] || is_on_integers)) continue;
+        if (R::kIsLean && (is_lengthy || is_on_integers)) continue;
         if (std::max(size_of(dtype), size_of(result)) <= kWordBytes)
           add({StepKind::kApply, function, dtype});
       }

@@ -134,15 +134,18 @@ struct Count {
 
 /// Keeps the highest key: of the values for a maximum, and of their mirror images for a minimum.
 /// NaN has the highest in both cases.
+template <class Key>
 struct Extreme {
-  using State = std::uint64_t;
+  using State = Key;
 
   Dtype dtype;
   bool is_minimum;
 
   template <class Visitor>
   TENSORHOLD_PORTABLE void visit_element(const Visitor& visitor) const {
-    visit_dtype(dtype, visitor);
+    visit_dtype(dtype, [&]<class T>([[maybe_unused]] std::type_identity<T> type) {
+      if constexpr (std::same_as<KeyOf<T>, Key>) visitor(type);
+    });
   }
 
   template <class Value>
@@ -170,11 +173,16 @@ struct Extreme {
 };
 
 /// Keeps the first place of the highest key.
-struct ArgExtreme : Extreme {
+struct ArgExtreme : Extreme<std::uint64_t> {
   struct State {
     std::uint64_t key;
     std::uint64_t index;
   };
+
+  template <class Visitor>
+  TENSORHOLD_PORTABLE void visit_element(const Visitor& visitor) const {
+    visit_dtype(dtype, visitor);
+  }
 
   TENSORHOLD_PORTABLE static State identity() { return {0, ~std::uint64_t{0}}; }
 
@@ -212,7 +220,10 @@ void visit_reducer(const ReductionRule& rule, const Visitor& visitor) {
     case kSquares:
     case kRootSquares: return visitor(reducers::Squares{{{rule}}});
     case kMin:
-    case kMax: return visitor(reducers::Extreme{rule.input, rule.kind == kMin});
+    case kMax:
+      if (size_of(rule.input) == 8)
+        return visitor(reducers::Extreme<std::uint64_t>{rule.input, rule.kind == kMin});
+      return visitor(reducers::Extreme<std::uint32_t>{rule.input, rule.kind == kMin});
     case kArgMin:
     case kArgMax: return visitor(reducers::ArgExtreme{{rule.input, rule.kind == kArgMin}});
     case kCountNonzero:

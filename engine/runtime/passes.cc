@@ -24,6 +24,7 @@ bool try_join(const Graph& graph, Pass& pass, const Assignment& assignment) {
   const Shape& shape = assignment.type.shape();
   if (pass.first().type.shape() != shape || pass.first().worker != assignment.worker) return false;
   std::vector<NodeId> roots;
+  roots.reserve(pass.assignments.size() + 1);
   for (const Assignment* member : pass.assignments) roots.push_back(member->value);
   roots.push_back(assignment.value);
   std::optional<Compiled> joint = graph.compile(roots, shape.size());
@@ -68,6 +69,7 @@ class PassScheduler {
       Pass& pass = passes_[index];
       const DeviceId worker = pass.first().worker;
       std::vector<ArrayView> arrays;
+      arrays.reserve(pass.assignments.size() + pass.compiled.sources.size());
       for (const Assignment* assignment : pass.assignments) {
         try {
           arrays.push_back(open(*assignment, index));

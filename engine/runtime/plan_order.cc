@@ -117,6 +117,7 @@ void plan_shuffle(Job& job, std::uint64_t seed) {
   }
 }
 
+// NOLINTBEGIN(readability-non-const-parameter): the command writes the indices.
 void add_sort(Job& job, const SubArrays& sub_arrays, bool is_descending, std::byte* values,
               std::int64_t* indices) {
   if (job.input(0).count() == 0) return;
@@ -124,6 +125,7 @@ void add_sort(Job& job, const SubArrays& sub_arrays, bool is_descending, std::by
   job.add(Sort{input.dtype, is_descending, sub_arrays.count(), sub_arrays.length(), input.data(),
                values, indices});
 }
+// NOLINTEND(readability-non-const-parameter)
 
 void plan_sort(OrderOp op, Job& job) {
   const ArrayView& keys = job.input(0);

@@ -136,6 +136,8 @@ void schedule_program(Schedule& schedule, DeviceId worker, Program program,
   const Shape shape = arrays.front().shape();
   std::vector<Layout> layouts;
   std::vector<std::byte*> addresses;
+  layouts.reserve(arrays.size());
+  addresses.reserve(arrays.size());
   for (const ArrayView& array : arrays) {
     layouts.push_back(broadcast_to(array.layout, shape));
     addresses.push_back(array.buffer == nullptr ? nullptr : array.data());

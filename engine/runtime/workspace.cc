@@ -59,8 +59,9 @@ ArrayView Workspace::output(Transaction::Slot& slot, const ArrayType& type, Plac
   };
   if (reuse == Reuse::kIfFree && slot.stored && can_reuse(slot.stored->array)) {
     if (slot.sharing == Sharing::kStoreOnly) schedule_.overwrite(slot.stored->array.buffer);
+    ArrayView reused = ArrayView::of(slot.stored->array);
     slot.rewrite();
-    return ArrayView::of(slot.stored->array);
+    return reused;
   }
   return ArrayView::of(slot.replace(new_array(type, placement)));
 }

@@ -1,5 +1,6 @@
 #include "tests/support/footprint.h"
 
+#include <functional>
 #include <variant>
 
 namespace tensorhold::testing {
@@ -147,7 +148,7 @@ struct Collector {
 
 std::vector<Access> footprint_of(const Command& command) {
   Collector collector;
-  std::visit(collector, command);
+  std::visit(std::ref(collector), command);
   return collector.accesses;
 }
 

@@ -236,37 +236,57 @@ struct PowDerivative : Lengthy {
   }
 };
 
-/// A function that rounds a Real to a whole number, and so leaves a Whole as it is.
-template <class Rule>
+/// A base for the functions that round, which have nothing to do for an integer.
 struct Rounding {
-  template <Number T>
+  template <Whole T>
   TENSORHOLD_PORTABLE T operator()(T x) const {
-    if constexpr (Real<T>) {
-      return Rule::round(x);
-    } else {
-      return x;
-    }
+    return x;
   }
 };
 
-struct Round : Rounding<Round> {
-  TENSORHOLD_PORTABLE static auto round(Real auto x) { return std::rint(x); }
+struct Round : Rounding {
+  using Rounding::operator();
+
+  template <Real T>
+  TENSORHOLD_PORTABLE T operator()(T x) const {
+    return std::rint(x);
+  }
 };
 
-struct RoundHalfAway : Rounding<RoundHalfAway> {
-  TENSORHOLD_PORTABLE static auto round(Real auto x) { return std::round(x); }
+struct RoundHalfAway : Rounding {
+  using Rounding::operator();
+
+  template <Real T>
+  TENSORHOLD_PORTABLE T operator()(T x) const {
+    return std::round(x);
+  }
 };
 
-struct Ceil : Rounding<Ceil> {
-  TENSORHOLD_PORTABLE static auto round(Real auto x) { return std::ceil(x); }
+struct Ceil : Rounding {
+  using Rounding::operator();
+
+  template <Real T>
+  TENSORHOLD_PORTABLE T operator()(T x) const {
+    return std::ceil(x);
+  }
 };
 
-struct Floor : Rounding<Floor> {
-  TENSORHOLD_PORTABLE static auto round(Real auto x) { return std::floor(x); }
+struct Floor : Rounding {
+  using Rounding::operator();
+
+  template <Real T>
+  TENSORHOLD_PORTABLE T operator()(T x) const {
+    return std::floor(x);
+  }
 };
 
-struct Trunc : Rounding<Trunc> {
-  TENSORHOLD_PORTABLE static auto round(Real auto x) { return std::trunc(x); }
+struct Trunc : Rounding {
+  using Rounding::operator();
+
+  template <Real T>
+  TENSORHOLD_PORTABLE T operator()(T x) const {
+    return std::trunc(x);
+  }
 };
 
 }  // namespace tensorhold::functions

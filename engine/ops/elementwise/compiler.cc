@@ -8,7 +8,11 @@ namespace tensorhold {
 
 class Graph::Compiler {
  public:
-  Compiler(const Graph& graph, std::span<const NodeId> roots) : graph_(graph), roots_(roots) {}
+  Compiler(const Graph& graph, std::span<const NodeId> roots) : graph_(graph), roots_(roots) {
+    constexpr std::size_t kUsualSteps = 16;
+    values_.reserve(kUsualSteps);
+    result_.program.steps.reserve(kUsualSteps);
+  }
 
   std::optional<Compiled> compile(std::size_t rank) && {
     for (const NodeId root : roots_) emit(root);

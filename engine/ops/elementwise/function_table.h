@@ -36,13 +36,22 @@ enum class Typing : std::uint8_t {
 };
 
 struct FunctionInfo {
+  /// The function on operands of one dtype.
+  struct Form {
+    bool exists = false;
+    Dtype result = Dtype::kBool;
+    bool is_lengthy = false;
+  };
+
   std::string_view name{};
   Typing typing = Typing::kPromoted;
   std::string_view summary{};
   int arity = 0;
-  /// By the value of the operands' dtype; Dtype{} where the function does not accept that.
-  std::array<Dtype, kAllDtypes.size() + 1> results{};
-  std::array<bool, kAllDtypes.size() + 1> is_lengthy{};
+  std::array<Form, kAllDtypes.size()> forms{};
+
+  constexpr const Form& on(Dtype operands) const {
+    return forms[static_cast<std::size_t>(operands) - 1];
+  }
 };
 
 template <class F>
@@ -53,8 +62,8 @@ struct Row : FunctionInfo {
       visit_dtype(dtype, [&]<class T>(std::type_identity<T>) {
         if constexpr (UnaryOn<F, T> || BinaryOn<F, T>) {
           arity = UnaryOn<F, T> ? 1 : 2;
-          results.at(static_cast<std::size_t>(dtype)) = dtype_of<ResultOf<F, T>>();
-          is_lengthy.at(static_cast<std::size_t>(dtype)) = kIsLengthy<F, T>;
+          forms.at(static_cast<std::size_t>(dtype) - 1) = {true, dtype_of<ResultOf<F, T>>(),
+                                                           kIsLengthy<F, T>};
         }
       });
     }

@@ -19,8 +19,8 @@ FunctionId conversion_to(Dtype dtype) {
 }
 
 std::optional<Dtype> result_of(FunctionId function, Dtype operands) {
-  const Dtype result = kFunctions.rows.at(function).results.at(static_cast<std::size_t>(operands));
-  return result == Dtype{} ? std::nullopt : std::optional(result);
+  const FunctionInfo::Form& form = kFunctions.rows.at(function).on(operands);
+  return form.exists ? std::optional(form.result) : std::nullopt;
 }
 
 Scalar to_scalar(std::uint64_t bits, Dtype dtype) {

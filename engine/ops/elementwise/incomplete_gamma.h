@@ -92,7 +92,7 @@ TENSORHOLD_OUT_OF_LINE GammaTails incomplete_gamma(double a, double x) {
   constexpr double kMax = std::numeric_limits<double>::max();
   const bool is_all_below = a == 0 || x > kMax;
   const bool is_all_above = x == 0 || a > kMax;
-  const bool is_defined = a >= 0 && x >= 0 && !(a == x && is_all_below);
+  const bool is_defined = a >= 0 && x >= 0 && (a != x || !is_all_below);
   if (!is_defined) return {kNan, kNan};
   if (is_all_below) return {1, 0};
   if (is_all_above) return {0, 1};
