@@ -29,6 +29,8 @@ add_library(tensorhold_ops
   ops/sub_arrays.cc
   ops/sum_formula.cc)
 target_link_libraries(tensorhold_ops PUBLIC tensorhold_core absl::inlined_vector)
+# The table is slow to optimise, and is built once.
+set_source_files_properties(ops/op_table.cc PROPERTIES COMPILE_OPTIONS -O1)
 
 add_library(tensorhold_device device/memory_pool.cc)
 target_link_libraries(tensorhold_device PUBLIC tensorhold_ops ${CMAKE_DL_LIBS})

@@ -35,13 +35,17 @@ struct alignas(8) Instruction {
   unsigned packing : 16;
 };
 
-struct Arguments {
+struct Code {
   unsigned count;
   /// Where lengthy functions keep their operands.
   unsigned spare_slot;
   Instruction instructions[Program::kMaxSteps];
   std::uint64_t constants[Program::kMaxConstants];
-  PatchedLoop loop;
+};
+
+template <class Loop>
+struct Arguments : Code {
+  Loop loop;
 };
 
 template <class Word>
@@ -60,7 +64,7 @@ __device__ void save(unsigned slot, const Values<Word>& values) {
 
 /// Leaves `values` as they are unless the source is a slot or a constant.
 template <class Word>
-__device__ void fetch(const Arguments& args, Source source, Values<Word>& values) {
+__device__ void fetch(const Code& args, Source source, Values<Word>& values) {
   if ((source & kConstant) != 0) {
     const auto bits = static_cast<Word>(args.constants[source & kIndexBits]);
     values.for_each([&](unsigned group, unsigned lane) { values.at(group, lane) = bits; });
@@ -101,7 +105,7 @@ __device__ __noinline__ void apply_in_slots(unsigned slot) {
 }
 
 template <class F, class T, class Word>
-__device__ void apply(const Arguments& args, Values<Word>& x, Values<Word>& y) {
+__device__ void apply(const Code& args, Values<Word>& x, Values<Word>& y) {
   if constexpr (kIsLengthy<F, T>) {
     save(args.spare_slot, x);
     if constexpr (BinaryOn<F, T>) save(args.spare_slot + 1, y);
@@ -118,7 +122,7 @@ __device__ void apply(const Arguments& args, Values<Word>& x, Values<Word>& y) {
 
 /// The condition is never the latest value.
 template <class Word>
-__device__ void select(const Arguments& args, Source condition, Values<Word>& x, Values<Word>& y) {
+__device__ void select(const Code& args, Source condition, Values<Word>& x, Values<Word>& y) {
   const unsigned index = condition & kIndexBits;
   x.for_each([&](unsigned group, unsigned lane) {
     const Word holds = (condition & kConstant) != 0 ? args.constants[index]
@@ -128,8 +132,7 @@ __device__ void select(const Arguments& args, Source condition, Values<Word>& x,
 }
 
 template <class R, class Word>
-__device__ __forceinline__ void run_with_two(const Arguments& args, Instruction step,
-                                             Values<Word>& x) {
+__device__ __forceinline__ void run_with_two(const Code& args, Instruction step, Values<Word>& x) {
   Values<Word> y = x;
   fetch(args, step.y, y);
   if (step.x > kLatest) fetch(args, step.x, x);
@@ -143,8 +146,8 @@ __device__ __forceinline__ void run_with_two(const Arguments& args, Instruction 
 }
 
 template <class R, class Patch, class Word>
-__device__ __forceinline__ void run_with_one(const Arguments& args, const Patch& patch,
-                                             Instruction step, Values<Word>& x) {
+__device__ __forceinline__ void run_with_one(const Code& args, const Patch& patch, Instruction step,
+                                             Values<Word>& x) {
   if (step.x > kLatest) fetch(args, step.x, x);
   visit_action<R, false>(step.opcode, [&]<class A>(A) {
     if constexpr (A::kKind == StepKind::kApply) {
@@ -163,6 +166,9 @@ template <class R>
 using PatchFor =
     std::conditional_t<R::kIsLean, PlainPatch<typename R::Word>, GeneralPatch<typename R::Word>>;
 
+template <class R>
+using ArgumentsFor = Arguments<typename PatchFor<R>::Loop>;
+
 /// Registers are limited to what lets this many blocks run at once, so that enough loads are in
 /// flight.
 template <class R>
@@ -170,7 +176,7 @@ constexpr unsigned kResidentBlocks = R::kIsLean ? 9 : 7;
 
 template <class R>
 __global__ void __launch_bounds__(kPatchThreads, kResidentBlocks<R>)
-    interpret(const __grid_constant__ Arguments args) {
+    interpret(const __grid_constant__ ArgumentsFor<R> args) {
   const PatchFor<R> patch(args.loop);
   Values<typename R::Word> latest{};
 #pragma unroll 1
@@ -194,7 +200,7 @@ inline std::size_t spare_slots_for(const Step& step) {
 
 /// Appends the instruction for a step; false if the repertoire has none.
 template <class R>
-bool translate(const Elementwise& command, const Step& step, Arguments& args) {
+bool translate(const Elementwise& command, const Step& step, ArgumentsFor<R>& args) {
   Packing packing = Packing::kNone;
   if (step.kind != StepKind::kApply && step.kind != StepKind::kSelect) {
     packing =
@@ -228,8 +234,8 @@ bool try_interpret(const Queue& queue, const Elementwise& command) {
   using namespace interpreter;
   using Word = typename R::Word;
   const Program& program = command.program;
-  Arguments args{
-      0, static_cast<unsigned>(program.slot_count), {}, {}, {command.loop, Values<Word>::kLanes}};
+  ArgumentsFor<R> args{{0, static_cast<unsigned>(program.slot_count), {}, {}},
+                       {command.loop, Values<Word>::kLanes}};
   if (!PatchFor<R>::suits(args.loop)) return false;
   std::copy(program.constants.begin(), program.constants.end(), args.constants);
   std::size_t slots = program.slot_count;

@@ -97,6 +97,8 @@ struct GroupAccess {
 template <class Word>
 class PlainPatch {
  public:
+  using Loop = PatchedLoop;
+
   static bool suits(const PatchedLoop& loop) {
     return loop.plane_rank == 0 && loop.columns % kLanes == 0 &&
            std::max(loop.columns, loop.rows) <= std::numeric_limits<int>::max();
@@ -153,10 +155,12 @@ class PlainPatch {
 template <class Word>
 class GeneralPatch {
  public:
-  static bool suits(const PatchedLoop& /*loop*/) { return true; }
+  using Loop = PlanedLoop;
+
+  static bool suits(const PlanedLoop& /*loop*/) { return true; }
   static bool suits(Packing /*packing*/) { return true; }
 
-  __device__ explicit GeneralPatch(const PatchedLoop& loop) : loop_(loop) {}
+  __device__ explicit GeneralPatch(const PlanedLoop& loop) : loop_(loop) {}
 
   template <class T>
   __device__ void load(unsigned array, Packing packing, Values<Word>& values) const {
@@ -201,7 +205,7 @@ class GeneralPatch {
 
   /// The patch in one array.
   struct Place {
-    const PatchedLoop& loop;
+    const PlanedLoop& loop;
     const PatchedArray& array;
     std::byte* first;
     int columns_left;
@@ -251,7 +255,7 @@ class GeneralPatch {
     return place;
   }
 
-  const PatchedLoop& loop_;
+  const PlanedLoop& loop_;
 };
 
 }  // namespace tensorhold::cuda

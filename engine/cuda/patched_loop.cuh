@@ -74,6 +74,24 @@ struct PatchedLoop {
   BasicDivisor<unsigned> blocks_down;
   std::size_t blocks;
   PatchedArray arrays[Program::kMaxArrays];
+};
+
+/// The same with its planes, which take most of the room. A smaller argument launches sooner.
+struct PlanedLoop : PatchedLoop {
+  PlanedLoop(const Loop& loop, unsigned lanes) : PatchedLoop(loop, lanes) {
+    for (unsigned level = 0; level < plane_rank; ++level)
+      plane_extents[level] = Divisor(loop.extents[plane_rank - 1 - level]);
+  }
+
+  Packing add_array(const Elementwise& command, unsigned index, std::int64_t width,
+                    unsigned lanes) {
+    const std::span<const std::int64_t> strides = command.loop.strides_of(index);
+    for (unsigned level = 0; level < plane_rank; ++level) {
+      plane_strides[index * plane_rank + level] = strides[plane_rank - 1 - level] * width;
+    }
+    return PatchedLoop::add_array(command, index, width, lanes);
+  }
+
   /// Innermost first, and for each array in turn.
   Divisor plane_extents[kMaxRank - 2];
   std::int64_t plane_strides[Program::kMaxStrides];
@@ -85,10 +103,7 @@ inline PatchedLoop::PatchedLoop(const Loop& loop, unsigned lanes)
     rows = loop.extents.end()[-2];
     plane_rank = static_cast<unsigned>(loop.rank() - 2);
   }
-  for (unsigned level = 0; level < plane_rank; ++level) {
-    plane_extents[level] = Divisor(loop.extents[plane_rank - 1 - level]);
-    planes *= plane_extents[level].value();
-  }
+  for (unsigned level = 0; level < plane_rank; ++level) planes *= loop.extents[level];
 
   // Groups lie along a row if it is long. In a tiled loop they are neighbouring rows, and a block
   // reaches 128 bytes across, and further down.
@@ -123,9 +138,6 @@ inline PatchedLoop::PatchedLoop(const Loop& loop, unsigned lanes)
 inline Packing PatchedLoop::add_array(const Elementwise& command, unsigned index,
                                       std::int64_t width, unsigned lanes) {
   const std::span<const std::int64_t> strides = command.loop.strides_of(index);
-  for (unsigned level = 0; level < plane_rank; ++level) {
-    plane_strides[index * plane_rank + level] = strides[plane_rank - 1 - level] * width;
-  }
   const std::int64_t across = strides.back();
   const std::int64_t down = is_flat ? 0 : strides.end()[-2];
   std::byte* data = command.arrays[index];

@@ -41,10 +41,10 @@ std::size_t count_of(std::span<const Index> indices) {
 
 Layout Layout::dense(const Shape& shape) {
   Layout layout;
-  layout.axes.resize(shape.size());
+  for (const std::int64_t extent : shape) layout.axes.push_back({extent, 0});
   std::int64_t stride = 1;
   for (std::size_t i = shape.size(); i-- > 0;) {
-    layout.axes[i] = {shape[i], stride};
+    layout.axes[i].stride = stride;
     stride *= std::max<std::int64_t>(shape[i], 1);
   }
   return layout;

@@ -87,11 +87,18 @@ ServerInfo Engine::describe() const {
 }
 
 NameLocks::Lock Engine::wait_for(Claims claims) {
-  const auto granted = std::make_shared<std::promise<NameLocks::Lock>>();
-  std::future<NameLocks::Lock> lock = granted->get_future();
-  locks_.acquire(std::move(claims),
-                 [granted](NameLocks::Lock held) { granted->set_value(std::move(held)); });
-  return lock.get();
+  // A promise would make a system call even when the names are free.
+  std::mutex mutex;
+  std::condition_variable changed;
+  NameLocks::Lock granted;
+  locks_.acquire(std::move(claims), [&](NameLocks::Lock held) {
+    const std::scoped_lock lock(mutex);
+    granted = std::move(held);
+    changed.notify_one();
+  });
+  std::unique_lock lock(mutex);
+  changed.wait(lock, [&] { return granted != nullptr; });
+  return granted;
 }
 
 void Engine::dispatch(Claims claims, std::function<void(NameLocks::Lock)> job) {

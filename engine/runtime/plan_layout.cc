@@ -154,6 +154,21 @@ void keep_numbered(Transaction& transaction, const std::string& group, std::size
   }
 }
 
+/// The numbers below `count`, in the order of their digits as text.
+std::vector<std::size_t> in_name_order(std::size_t count) {
+  std::vector<std::size_t> numbers(count);
+  for (std::size_t i = 1, next = 1; i < count; ++i) {
+    numbers[i] = next;
+    if (next * 10 < count) {
+      next *= 10;
+      continue;
+    }
+    while (next > 0 && (next % 10 == 9 || next + 1 >= count)) next /= 10;
+    ++next;
+  }
+  return numbers;
+}
+
 void plan_tear(Job& job) {
   const ArrayView& input = job.input(0);
   const SubArrays sub_arrays =
@@ -173,12 +188,16 @@ void plan_tear(Job& job) {
 
   const ArrayView whole = job.dense(input.with(transpose(input.layout, sub_arrays.order())));
   const ArrayType type(input.dtype, sub_arrays.inner_shape());
-  Joint joint(Join::Direction::kToParts, whole, 1, count);
-  for (std::size_t i = 0; i < count; ++i) {
-    joint.add(is_to_group ? job.result(member_of(outputs[0], std::to_string(i)), type)
-                          : job.result(i, type));
+  Join join{Join::Direction::kToParts, 1, whole.data(), std::vector<Join::Part>(count)};
+  // Names that come in order need no search.
+  const std::vector<std::size_t> numbers = in_name_order(count);
+  for (std::size_t turn = 0; turn < count; ++turn) {
+    const std::size_t i = is_to_group ? numbers[turn] : turn;
+    const ArrayView part = is_to_group ? job.result(member_of(outputs[0], std::to_string(i)), type)
+                                       : job.result(i, type);
+    join.parts[i] = {part.data(), type.size_bytes()};
   }
-  std::move(joint).schedule(job);
+  if (whole.count() > 0) job.add(std::move(join));
 }
 
 void plan_transpose(Job& job) {

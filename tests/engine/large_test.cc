@@ -9,7 +9,7 @@
 namespace tensorhold::testing {
 namespace {
 
-constexpr std::size_t kCount = (std::size_t{1} << 31U) + 12345;
+constexpr std::size_t kLargeCount = (std::size_t{1} << 31U) + 12345;
 
 /// Arrays repeat with this period, which divides no power of two.
 constexpr std::size_t kPeriod = 1'000'003;
@@ -26,16 +26,17 @@ Pattern pattern_of(const Element& element) {
 class Large : public RigTest {
  protected:
   void put(const std::string& name, const Pattern& pattern, const std::string& where) {
-    Upload upload = engine().begin_upload({{name, {Dtype::kUint8, {kCount}}}}, {.device = where});
-    for (std::size_t at = 0; at < kCount; at += kPeriod) {
-      upload.write(std::as_bytes(std::span(pattern).first(std::min(kPeriod, kCount - at))));
+    Upload upload =
+        engine().begin_upload({{name, {Dtype::kUint8, {kLargeCount}}}}, {.device = where});
+    for (std::size_t at = 0; at < kLargeCount; at += kPeriod) {
+      upload.write(std::as_bytes(std::span(pattern).first(std::min(kPeriod, kLargeCount - at))));
     }
     engine().run(engine().finish_upload(std::move(upload)));
   }
 
   void expect_pattern(const std::string& name, const Pattern& expected) {
     Download download = engine().run(engine().download({name}));
-    ASSERT_EQ(download.remaining(), kCount);
+    ASSERT_EQ(download.remaining(), kLargeCount);
     Pattern buffer(kPeriod);
     while (download.remaining() > 0) {
       const auto piece = std::span(buffer).first(std::min(kPeriod, download.remaining()));

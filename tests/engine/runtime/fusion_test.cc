@@ -6,14 +6,14 @@
 namespace tensorhold::testing {
 namespace {
 
-constexpr std::size_t kCount = 1000;
+constexpr std::size_t kElements = 1000;
 
 /// A GPU with room for three arrays.
 class Fusing : public ::testing::Test {
  protected:
   void SetUp() override { engine.put("x", filled(3)); }
 
-  static Array filled(float value) { return floats(std::vector<float>(kCount, value)); }
+  static Array filled(float value) { return floats(std::vector<float>(kElements, value)); }
 
   /// Runs ops that must stay on the GPU, and returns how many commands they took.
   std::size_t count_commands(std::vector<Op> ops) {
@@ -23,7 +23,7 @@ class Fusing : public ::testing::Test {
     return simulator.commands_run() - before;
   }
 
-  Simulator simulator{{.memory_limit = (3 * kCount * sizeof(float)) + 100}};
+  Simulator simulator{{.memory_limit = (3 * kElements * sizeof(float)) + 100}};
   TestEngine engine{simulator};
 };
 
@@ -80,7 +80,7 @@ TEST_F(Fusing, LeavesADownloadInProgressItsOwnVersion) {
 TEST_F(Fusing, FallsBackToTheHostWhenTheGpuIsFull) {
   const OpReport report = engine.run_op({"concat", {"x", "x", "x"}, {"y"}});
   EXPECT_EQ(report.route, Route::kHost);
-  EXPECT_EQ(engine.get("y"), floats(std::vector<float>(3 * kCount, 3)));
+  EXPECT_EQ(engine.get("y"), floats(std::vector<float>(3 * kElements, 3)));
   expect_error(ErrorCode::kResourceExhausted, "sim:0 has",
                [&] { count_commands({{"concat", {"x", "x", "x"}, {"z"}}}); });
 }
