@@ -47,6 +47,7 @@ struct FunctionInfo {
   Typing typing = Typing::kPromoted;
   std::string_view summary{};
   int arity = 0;
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): Form sets its own.
   std::array<Form, kAllDtypes.size()> forms{};
 
   constexpr const Form& on(Dtype operands) const {
