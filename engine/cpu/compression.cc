@@ -10,6 +10,7 @@
 
 #include "engine/core/byte_size.h"
 #include "engine/cpu/kernels.h"
+#include "engine/cpu/prefetch.h"
 #include "engine/cpu/result_writer.h"
 
 namespace tensorhold::cpu {
@@ -129,6 +130,7 @@ void run(const Processor& processor, const EncodeBitmap& encode) {
             const std::size_t first = word * kElementsPerBitmapWord;
             const std::span input(reinterpret_cast<const T*>(encode.input) + first,
                                   std::min(kStripElements, count - first));
+            prefetch_ahead(input.data(), input.size_bytes());
             encode_strip(processor.simd, threshold, input, residual.data(),
                          code.subspan(word, std::min(kStripWords, end - word)));
             if (encode.residual == nullptr) continue;

@@ -5,6 +5,7 @@
 
 #include "engine/core/byte_size.h"
 #include "engine/cpu/kernels.h"
+#include "engine/cpu/prefetch.h"
 #include "engine/cpu/tile.h"
 #include "engine/cpu/tile_functions.h"
 
@@ -66,9 +67,11 @@ class Interpreter {
   }
 
  private:
-  // The buffers: one for each constant operand of a step, two that take turns, and the slots.
-  static constexpr std::size_t kFirstTurn = 3;
-  static constexpr std::size_t kFirstSlot = 5;
+  // The buffers: one for each of the first few constants, one for each operand of a step that has
+  // a later constant, two that take turns, and the slots.
+  static constexpr std::size_t kKeptConstants = 4;
+  static constexpr std::size_t kFirstTurn = kKeptConstants + 3;
+  static constexpr std::size_t kFirstSlot = kFirstTurn + 2;
 
   /// What the buffer for a constant operand holds.
   struct Filled {
@@ -96,8 +99,10 @@ class Interpreter {
       tile.list_offsets(step.array, reinterpret_cast<std::int64_t*>(result));
     } else {
       const bool may_borrow = prepared_.can_borrow && tile.size() % kBlockElements == 0;
-      if (const std::byte* whole = may_borrow ? tile.find_whole(array_of(step)) : nullptr)
-        return whole;
+      if (const std::byte* whole = tile.find_whole(array_of(step))) {
+        prefetch_ahead(whole, tile.size() * step.width);
+        if (may_borrow) return whole;
+      }
       tile.load(array_of(step), result);
     }
     return result;
@@ -107,6 +112,8 @@ class Interpreter {
     if (ref.kind == Ref::Kind::kSlot) return slots_.at(ref.index);
     if (ref.kind != Ref::Kind::kConstant) return previous_;
     const std::uint64_t bits = program_.constants[ref.index];
+    // A condition may share its constant with an operand of another width.
+    place = ref.index < kKeptConstants && place != 2 ? ref.index : kKeptConstants + place;
     if (Filled& filled = filled_.at(place); filled.bits != bits || filled.width != width) {
       filled = {bits, width};
       visit_width(width, [&]<class T>(std::type_identity<T>) {

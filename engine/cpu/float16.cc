@@ -1,5 +1,7 @@
 #include "engine/cpu/float16.h"
 
+#include <limits>
+
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
@@ -8,7 +10,8 @@ namespace tensorhold::cpu {
 namespace {
 
 #ifdef __x86_64__
-/// Returns how many it has converted.
+// These return how many they have converted.
+
 [[gnu::target("avx2,f16c")]] std::size_t widen_vectors(const Float16* halves, std::size_t count,
                                                        float* floats) {
   std::size_t done = 0;
@@ -19,7 +22,25 @@ namespace {
   }
   return done;
 }
+
+[[gnu::target("avx2,f16c")]] std::size_t round_vectors(const float* floats, std::size_t count,
+                                                       Float16* halves) {
+  const __m256 quiet_nan = _mm256_set1_ps(std::numeric_limits<float>::quiet_NaN());
+  std::size_t done = 0;
+  for (; done + 8 <= count; done += 8) {
+    const __m256 values = _mm256_loadu_ps(floats + done);
+    const __m256 usual =
+        _mm256_blendv_ps(values, quiet_nan, _mm256_cmp_ps(values, values, _CMP_UNORD_Q));
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(halves + done),
+                     _mm256_cvtps_ph(usual, _MM_FROUND_TO_NEAREST_INT));
+  }
+  return done;
+}
 #else
+std::size_t round_vectors(const float* /*floats*/, std::size_t /*count*/, Float16* /*halves*/) {
+  return 0;
+}
+
 std::size_t widen_vectors(const Float16* /*halves*/, std::size_t /*count*/, float* /*floats*/) {
   return 0;
 }
@@ -31,6 +52,13 @@ void widen_all(Simd simd, const Float16* halves, std::size_t count, float* float
   for (std::size_t i = simd == Simd::kBaseline ? 0 : widen_vectors(halves, count, floats);
        i < count; ++i) {
     floats[i] = to_float(halves[i]);
+  }
+}
+
+void round_all(Simd simd, const float* floats, std::size_t count, Float16* halves) {
+  for (std::size_t i = simd == Simd::kBaseline ? 0 : round_vectors(floats, count, halves);
+       i < count; ++i) {
+    halves[i] = round_to<Float16>(floats[i]);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "engine/cpu/tile_functions.h"
 
+#include "engine/cpu/float16.h"
 #include "engine/cpu/vector_math.h"
 #include "engine/ops/elementwise/function_table.h"
 
@@ -16,6 +17,18 @@ void apply_to_tile(Simd simd, const TileOperands& operands) {
     TENSORHOLD_INDEPENDENT
     for (std::size_t i = 0; i < count; ++i) result[i] = call_function<F>(x[i], y[i]);
   });
+}
+
+template <>
+void apply_to_tile<functions::Convert<float>, Float16>(Simd simd, const TileOperands& operands) {
+  widen_all(simd, reinterpret_cast<const Float16*>(operands.x), operands.blocks * kBlockElements,
+            reinterpret_cast<float*>(operands.result));
+}
+
+template <>
+void apply_to_tile<functions::Convert<Float16>, float>(Simd simd, const TileOperands& operands) {
+  round_all(simd, reinterpret_cast<const float*>(operands.x), operands.blocks * kBlockElements,
+            reinterpret_cast<Float16*>(operands.result));
 }
 
 template <class Bits>

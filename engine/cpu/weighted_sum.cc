@@ -9,6 +9,7 @@
 #include "engine/core/byte_size.h"
 #include "engine/cpu/float16.h"
 #include "engine/cpu/kernels.h"
+#include "engine/cpu/prefetch.h"
 #include "engine/cpu/result_writer.h"
 
 namespace tensorhold::cpu {
@@ -65,6 +66,7 @@ class SumTile {
   template <class T>
   auto summands(const std::byte* array, [[maybe_unused]] std::size_t place) {
     if constexpr (std::same_as<T, Float16>) {
+      prefetch_ahead(tile_of<T>(array), count_ * sizeof(T));
       widen_all(simd_, tile_of<T>(array), count_, widened_.at(place).data());
       return widened_.at(place).data();
     } else {
