@@ -64,7 +64,8 @@ target_compile_options(tensorhold_cpu PRIVATE -fno-trapping-math -fno-math-errno
 set_target_properties(tensorhold_cpu PROPERTIES UNITY_BUILD OFF)
 
 if(TENSORHOLD_HAS_CUDA)
-  find_path(CUBLAS_INCLUDE_DIR cublas_api.h HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+  find_path(CUBLAS_INCLUDE_DIR cublas_api.h HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES}
+    NO_DEFAULT_PATH)
   add_library(tensorhold_cuda
     cuda/$<IF:$<BOOL:${CUBLAS_INCLUDE_DIR}>,blas,no_blas>.cc
     cuda/block_sort.cu

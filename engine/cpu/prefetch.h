@@ -11,8 +11,8 @@ inline void prefetch_ahead(const void* tile, std::size_t size) {
   constexpr std::size_t kLine = 64;
   const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(tile) + (2 * size);
   for (std::size_t at = 0; at < size; at += kLine) {
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead + at), 0,
-                       2);  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave its array.
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead + at), 0, 2);
   }
 }
 
