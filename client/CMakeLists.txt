@@ -1,17 +1,27 @@
-add_library(tensorhold_client cpp/client.cc cpp/expression.cc)
+add_library(tensorhold_client cpp/client.cc cpp/connection.cc cpp/expression.cc cpp/transfers.cc)
 add_library(tensorhold::client ALIAS tensorhold_client)
 target_include_directories(tensorhold_client PUBLIC cpp/include)
 target_compile_features(tensorhold_client PUBLIC cxx_std_20)
 target_link_libraries(tensorhold_client PUBLIC tensorhold_core PRIVATE tensorhold_wire)
 
 add_library(tensorhold_cli
+  cli/average_command.cc
   cli/file_commands.cc
+  cli/files/array_file.cc
+  cli/files/input_file.cc
+  cli/files/npy.cc
+  cli/files/npy_header.cc
+  cli/files/npz.cc
+  cli/files/output_file.cc
+  cli/files/safetensors.cc
+  cli/files/safetensors_header.cc
   cli/listing_commands.cc
-  cli/npy.cc
   cli/op_arguments.cc
-  cli/output_file.cc
+  cli/print_values.cc
+  cli/progress.cc
   cli/run_command.cc)
-target_link_libraries(tensorhold_cli PUBLIC tensorhold_client PRIVATE CLI11::CLI11)
+target_link_libraries(tensorhold_cli
+  PUBLIC tensorhold_client PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::Zip)
 
 add_executable(tensorhold cli/main.cc)
 target_link_libraries(tensorhold PRIVATE tensorhold_cli CLI11::CLI11)

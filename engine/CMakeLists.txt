@@ -91,12 +91,17 @@ endif()
 target_link_libraries(tensorhold_cuda PUBLIC tensorhold_device)
 
 add_library(tensorhold_runtime
+  runtime/array_cursor.cc
+  runtime/batching.cc
+  runtime/combiner.cc
   runtime/engine.cc
   runtime/execution.cc
   runtime/fusion.cc
-  runtime/group_average.cc
+  runtime/group_sweep.cc
   runtime/groups.cc
+  runtime/intake.cc
   runtime/job.cc
+  runtime/ledger.cc
   runtime/link_check.cc
   runtime/liveness.cc
   runtime/machine.cc
@@ -109,17 +114,22 @@ add_library(tensorhold_runtime
   runtime/plan_compression.cc
   runtime/plan_layout.cc
   runtime/plan_matmul.cc
+  runtime/plan_models.cc
   runtime/plan_order.cc
   runtime/plan_reductions.cc
   runtime/plan_store_ops.cc
+  runtime/reaper.cc
   runtime/route_log.cc
   runtime/schedule.cc
   runtime/shares.cc
   runtime/store.cc
   runtime/stream_pool.cc
   runtime/sweep.cc
+  runtime/tallies.cc
+  runtime/tenure.cc
   runtime/transaction.cc
   runtime/transfer.cc
   runtime/views.cc
+  runtime/waiters.cc
   runtime/workspace.cc)
 target_link_libraries(tensorhold_runtime PUBLIC tensorhold_device)

@@ -93,7 +93,35 @@ ArraySpec decode(const v1::ArraySpec& spec) {
 }
 
 ArrayInfo decode(const v1::ArrayInfo& info) {
-  return {info.name(), type_of(info), info.version(), info.device()};
+  return {info.name(),
+          type_of(info),
+          info.version(),
+          info.device(),
+          info.has_ttl_seconds() ? std::optional(info.ttl_seconds()) : std::nullopt,
+          info.scratch()};
+}
+
+GroupInfo decode(const v1::GroupInfo& info) {
+  return {info.name(), info.array_count(), info.size_bytes(), info.version()};
+}
+
+Lifetime decode(const v1::Lifetime& lifetime) {
+  return {lifetime.has_ttl_seconds() ? std::optional(lifetime.ttl_seconds()) : std::nullopt,
+          lifetime.session()};
+}
+
+RequestId decode(const v1::RequestId& id) { return {id.text(), id.age_seconds()}; }
+
+Deletion decode(const v1::DeleteRequest& deletion) {
+  return {to_vector(deletion.names()), deletion.missing_ok(), decode(deletion.id())};
+}
+
+Expectation decode(const v1::WaitRequest& expectation) {
+  return {expectation.name(), expectation.newer_than(), expectation.groups(), expectation.arrays()};
+}
+
+Arrival decode(const v1::WaitResponse& arrival) {
+  return {arrival.version(), to_vector(arrival.names())};
 }
 
 Precondition decode(const v1::Precondition& precondition) {
@@ -101,7 +129,13 @@ Precondition decode(const v1::Precondition& precondition) {
 }
 
 UploadOptions decode(const v1::UploadOptions& options) {
-  return {options.device(), options.replace_group(), decode_all(options.preconditions())};
+  return {options.device(),
+          options.replace_group(),
+          decode_all(options.preconditions()),
+          decode_all(options.ops()),
+          to_vector(options.temporaries()),
+          decode(options.lifetime()),
+          decode(options.id())};
 }
 
 Index decode(const v1::Index& index) {
@@ -144,8 +178,9 @@ Op decode(const v1::Op& op) {
 }
 
 Request decode(const v1::ExecuteRequest& request) {
-  return {decode_all(request.ops()), to_vector(request.temporaries()),
-          decode_all(request.preconditions()), to_vector(request.fetch())};
+  return {decode_all(request.ops()),           to_vector(request.temporaries()),
+          decode_all(request.preconditions()), to_vector(request.fetch()),
+          decode(request.lifetime()),          decode(request.id())};
 }
 
 Query decode(const v1::DownloadRequest& request) {

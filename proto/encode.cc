@@ -99,6 +99,55 @@ v1::ArrayInfo encode(const ArrayInfo& info) {
   message.set_size_bytes(info.type.size_bytes());
   message.set_version(info.version);
   message.set_device(info.device);
+  if (info.ttl_seconds) message.set_ttl_seconds(*info.ttl_seconds);
+  message.set_scratch(info.is_scratch);
+  return message;
+}
+
+v1::GroupInfo encode(const GroupInfo& info) {
+  v1::GroupInfo message;
+  message.set_name(info.name);
+  message.set_array_count(info.array_count);
+  message.set_size_bytes(info.size_bytes);
+  message.set_version(info.version);
+  return message;
+}
+
+v1::Lifetime encode(const Lifetime& lifetime) {
+  v1::Lifetime message;
+  if (lifetime.ttl_seconds) message.set_ttl_seconds(*lifetime.ttl_seconds);
+  message.set_session(lifetime.session);
+  return message;
+}
+
+v1::RequestId encode(const RequestId& id) {
+  v1::RequestId message;
+  message.set_text(id.text);
+  message.set_age_seconds(id.age_seconds);
+  return message;
+}
+
+v1::DeleteRequest encode(const Deletion& deletion) {
+  v1::DeleteRequest message;
+  assign(deletion.names, message.mutable_names());
+  message.set_missing_ok(deletion.missing_ok);
+  *message.mutable_id() = encode(deletion.id);
+  return message;
+}
+
+v1::WaitRequest encode(const Expectation& expectation) {
+  v1::WaitRequest message;
+  message.set_name(expectation.name);
+  message.set_newer_than(expectation.newer_than);
+  message.set_groups(expectation.groups);
+  message.set_arrays(expectation.arrays);
+  return message;
+}
+
+v1::WaitResponse encode(const Arrival& arrival) {
+  v1::WaitResponse message;
+  message.set_version(arrival.version);
+  assign(arrival.names, message.mutable_names());
   return message;
 }
 
@@ -114,6 +163,10 @@ v1::UploadOptions encode(const UploadOptions& options) {
   message.set_device(options.device);
   message.set_replace_group(options.replace_group);
   encode_all(options.preconditions, message.mutable_preconditions());
+  encode_all(options.ops, message.mutable_ops());
+  assign(options.temporaries, message.mutable_temporaries());
+  *message.mutable_lifetime() = encode(options.lifetime);
+  *message.mutable_id() = encode(options.id);
   return message;
 }
 
@@ -161,6 +214,8 @@ v1::ExecuteRequest encode(const Request& request) {
   assign(request.temporaries, message.mutable_temporaries());
   encode_all(request.preconditions, message.mutable_preconditions());
   assign(request.fetch, message.mutable_fetch());
+  *message.mutable_lifetime() = encode(request.lifetime);
+  *message.mutable_id() = encode(request.id);
   return message;
 }
 

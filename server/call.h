@@ -7,6 +7,7 @@
 #include <future>
 #include <optional>
 #include <stop_token>
+#include <type_traits>
 #include <utility>
 
 #include "engine/core/error.h"
@@ -22,7 +23,11 @@ struct Backend {
   Metrics& metrics;
   /// For the steps of a transfer that wait for a device, which gRPC's threads must never do.
   WorkerPool& transfers;
+  /// Signals that the server is stopping, to the calls that would never end by themselves.
+  std::stop_token stopping;
 };
+
+inline Error server_stopping() { return {ErrorCode::kUnavailable, "the server is stopping"}; }
 
 /// Counts and logs a call's end, and returns its status.
 grpc::Status conclude(Metrics& metrics, Method method, std::chrono::steady_clock::time_point start,
@@ -31,9 +36,9 @@ grpc::Status conclude(Metrics& metrics, Method method, std::chrono::steady_clock
 /// One gRPC call, which deletes itself when gRPC is done with it. That may be at any moment after
 /// it finishes, so finishing is the last thing that a step does.
 template <class Reactor>
-class Call : public Reactor {
+class ServerCall : public Reactor {
  public:
-  Call(Backend& backend, Method method) : backend_(backend), method_(method) {}
+  ServerCall(Backend& backend, Method method) : backend_(backend), method_(method) {}
 
   Backend& backend() const { return backend_; }
 
@@ -55,12 +60,25 @@ class Call : public Reactor {
     }
   }
 
+  /// A callback for the engine, which attempts `next` with its result.
+  template <class T, class Next>
+  auto then(Next next) {
+    return [this, next = std::move(next)](std::future<T> result) {
+      attempt([&] {
+        if constexpr (std::is_void_v<T>) {
+          result.get();
+          next();
+        } else {
+          next(result.get());
+        }
+      });
+    };
+  }
+
   /// Hands `task` to the engine, and then attempts `next` with its result.
   template <class T, class Next>
   void after(Task<T> task, Next next) {
-    backend_.engine.submit(std::move(task), [this, next = std::move(next)](std::future<T> result) {
-      attempt([&] { next(result.get()); });
-    });
+    backend_.engine.submit(std::move(task), then<T>(std::move(next)));
   }
 
   /// Attempts `step` on a thread that may block.
@@ -69,7 +87,10 @@ class Call : public Reactor {
     backend_.transfers.post([this, step = std::move(step)] { attempt(step); });
   }
 
-  void OnCancel() override { cancellation_.request_stop(); }
+  /// Signals the cancellation, which may end the call; so it works on a copy.
+  void cancel() const { std::stop_source(cancellation_).request_stop(); }
+
+  void OnCancel() override { cancel(); }
   void OnDone() override { delete this; }
 
  private:

@@ -5,14 +5,14 @@
 #include <utility>
 
 #include "proto/wire.h"
-#include "server/transfer_calls.h"
+#include "server/calls.h"
 
 namespace tensorhold {
 namespace {
 
-class DownloadCall final : public Call<grpc::ServerWriteReactor<v1::DownloadResponse>> {
+class DownloadCall final : public ServerCall<grpc::ServerWriteReactor<v1::DownloadResponse>> {
  public:
-  explicit DownloadCall(Backend& backend) : Call(backend, Method::kDownload) {}
+  explicit DownloadCall(Backend& backend) : ServerCall(backend, Method::kDownload) {}
 
   void open(Query query) {
     after(backend().engine.download(std::move(query)), [this](Download opened) {

@@ -19,8 +19,9 @@
 namespace tensorhold {
 namespace {
 
-constexpr auto kMethodNames = std::to_array<std::string_view>(
-    {"Upload", "Download", "Execute", "Stat", "List", "Delete", "GetServerInfo", "ListOps"});
+constexpr auto kMethodNames =
+    std::to_array<std::string_view>({"Upload", "Download", "Execute", "Stat", "List", "Delete",
+                                     "Wait", "OpenSession", "GetServerInfo", "ListOps"});
 
 /// Reads the engine's state at each scrape.
 class EngineGauges final : public prometheus::Collectable {

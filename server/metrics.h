@@ -23,6 +23,8 @@ enum class Method : std::uint8_t {
   kStat,
   kList,
   kDelete,
+  kWait,
+  kOpenSession,
   kGetServerInfo,
   kListOps,
 };

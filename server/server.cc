@@ -22,6 +22,10 @@ constexpr std::size_t kTransferThreads = 16;
 /// Clients send without a limit by default, so the server is more lenient than gRPC's 4 MiB.
 constexpr int kMaxRequestBytes = 64 * kMiB;
 
+/// A client with a call open is pinged after this long without a word, and given as long again to
+/// answer. That ends the sessions, waits and uploads of one whose machine has vanished.
+constexpr int kKeepaliveMilliseconds = 30'000;
+
 /// The HOST of HOST:PORT. Left to itself, gRPC would wrap a port above 65535 and default a missing
 /// one.
 std::string host_of(const std::string& address) {
@@ -38,10 +42,12 @@ std::string host_of(const std::string& address) {
 }  // namespace
 
 struct Server::Parts {
-  explicit Parts(Engine& engine) : metrics(engine), backend{engine, metrics, transfers} {}
+  explicit Parts(Engine& engine)
+      : metrics(engine), backend{engine, metrics, transfers, stopping.get_token()} {}
 
   Metrics metrics;
   WorkerPool transfers{kTransferThreads};
+  std::stop_source stopping;
   Backend backend;
   std::unique_ptr<grpc::Service> service = make_service(backend);
   std::unique_ptr<grpc::Server> grpc;
@@ -63,6 +69,9 @@ Server::Server(Engine& engine, const ServerOptions& options)
   builder.AddListeningPort(options.listen, grpc::InsecureServerCredentials(), &port);
   // Otherwise a second server would bind the same port, and each would get some of the clients.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMilliseconds);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
   builder.RegisterService(parts_->service.get());
   parts_->grpc = builder.BuildAndStart();
@@ -77,6 +86,7 @@ Server::Server(Engine& engine, const ServerOptions& options)
 
 Server::~Server() {
   parts_->grpc->GetHealthCheckService()->Shutdown();
+  parts_->stopping.request_stop();
   parts_->grpc->Shutdown(std::chrono::system_clock::now() + grace_period_);
 }
 

@@ -25,7 +25,7 @@ class Server : Immovable {
   /// Throws if an address cannot be bound.
   Server(Engine& engine, const ServerOptions& options);
 
-  /// Reports NOT_SERVING, refuses new calls, and waits for those in progress.
+  /// Reports NOT_SERVING, refuses new calls, ends waits and sessions, and waits for other calls.
   ~Server();
 
   /// As in the options, with the ports that were bound.

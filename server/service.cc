@@ -4,33 +4,18 @@
 #include <utility>
 #include <vector>
 
-#include "engine/core/fail.h"
+#include "engine/core/name.h"
 #include "engine/ops/op_table.h"
 #include "proto/wire.h"
 #include "server/call.h"
-#include "server/transfer_calls.h"
+#include "server/calls.h"
 #include "tensorhold/v1/tensorhold.grpc.pb.h"
 
 namespace tensorhold {
 namespace {
 
 using Context = grpc::CallbackServerContext;
-using UnaryCall = Call<grpc::ServerUnaryReactor>;
-
-void list_page(const Engine& engine, const v1::ListRequest& request, v1::ListResponse& response) {
-  if (request.page_size() < 0)
-    reject("page_size is {}, but must not be negative", request.page_size());
-  const auto wanted = static_cast<std::size_t>(request.page_size());
-  const std::size_t size =
-      wanted == 0 ? wire::kArraysPerMessage : std::min(wanted, wire::kArraysPerMessage);
-  // The token is the last name of the page before. One more array shows whether a page follows.
-  std::vector<ArrayInfo> page = engine.list(request.prefix(), request.page_token(), size + 1);
-  if (page.size() > size) {
-    page.pop_back();
-    response.set_next_page_token(page.back().name);
-  }
-  wire::encode_all(page, response.mutable_arrays());
-}
+using UnaryCall = ServerCall<grpc::ServerUnaryReactor>;
 
 using Generated = v1::TensorholdService;
 
@@ -39,7 +24,8 @@ using ServiceBase = Generated::WithRawCallbackMethod_Upload<
     Generated::WithCallbackMethod_Download<Generated::WithCallbackMethod_Execute<
         Generated::WithCallbackMethod_Stat<Generated::WithCallbackMethod_List<
             Generated::WithCallbackMethod_Delete<Generated::WithCallbackMethod_GetServerInfo<
-                Generated::WithCallbackMethod_ListOps<Generated::Service>>>>>>>>;
+                Generated::WithCallbackMethod_ListOps<Generated::WithCallbackMethod_Wait<
+                    Generated::WithCallbackMethod_OpenSession<Generated::Service>>>>>>>>>>;
 
 class Service final : public ServiceBase {
  public:
@@ -73,26 +59,38 @@ class Service final : public ServiceBase {
   grpc::ServerUnaryReactor* Delete(Context* /*context*/, const v1::DeleteRequest* request,
                                    v1::DeleteResponse* response) override {
     return start(Method::kDelete, [&](UnaryCall& call) {
-      std::vector<std::string> names(request->names().begin(), request->names().end());
-      call.after(
-          backend_.engine.remove(std::move(names), request->missing_ok(), call.cancellation()),
-          [&call, response](std::size_t count) {
-            response->set_deleted_count(count);
-            call.finish();
-          });
+      call.after(backend_.engine.remove(wire::decode(*request), call.cancellation()),
+                 [&call, response](std::size_t count) {
+                   response->set_deleted_count(count);
+                   call.finish();
+                 });
     });
   }
 
   grpc::ServerUnaryReactor* Stat(Context* /*context*/, const v1::StatRequest* request,
                                  v1::StatResponse* response) override {
     return answer(Method::kStat, [&] {
-      *response->mutable_array() = wire::encode(backend_.engine.stat(request->name()));
+      if (is_group(request->name())) {
+        *response->mutable_group() = wire::encode(backend_.engine.stat_group(request->name()));
+      } else {
+        *response->mutable_array() = wire::encode(backend_.engine.stat(request->name()));
+      }
     });
   }
 
-  grpc::ServerUnaryReactor* List(Context* /*context*/, const v1::ListRequest* request,
-                                 v1::ListResponse* response) override {
-    return answer(Method::kList, [&] { list_page(backend_.engine, *request, *response); });
+  grpc::ServerWriteReactor<v1::ListResponse>* List(Context* /*context*/,
+                                                   const v1::ListRequest* request) override {
+    return start_list(backend_, *request);
+  }
+
+  grpc::ServerUnaryReactor* Wait(Context* /*context*/, const v1::WaitRequest* request,
+                                 v1::WaitResponse* response) override {
+    return start_wait(backend_, *request, *response);
+  }
+
+  grpc::ServerWriteReactor<v1::OpenSessionResponse>* OpenSession(
+      Context* /*context*/, const v1::OpenSessionRequest* /*request*/) override {
+    return start_session(backend_);
   }
 
   grpc::ServerUnaryReactor* GetServerInfo(Context* /*context*/,

@@ -6,7 +6,7 @@
 
 #include "engine/core/fail.h"
 #include "proto/wire.h"
-#include "server/transfer_calls.h"
+#include "server/calls.h"
 
 namespace tensorhold {
 namespace {
@@ -18,10 +18,10 @@ using Codec = grpc::SerializationTraits<v1::UploadRequest>;
 
 /// gRPC ends the stream of messages alike when the client closes it, when the client cancels, and
 /// at a message that is too large or does not parse. Only the first may publish the arrays.
-class UploadCall final : public Call<grpc::ServerReadReactor<grpc::ByteBuffer>> {
+class UploadCall final : public ServerCall<grpc::ServerReadReactor<grpc::ByteBuffer>> {
  public:
   UploadCall(Backend& backend, grpc::CallbackServerContext& context, grpc::ByteBuffer& response)
-      : Call(backend, Method::kUpload), context_(context), response_(response) {
+      : ServerCall(backend, Method::kUpload), context_(context), response_(response) {
     StartRead(&received_);
   }
 
@@ -34,7 +34,7 @@ class UploadCall final : public Call<grpc::ServerReadReactor<grpc::ByteBuffer>> 
     if (!ok || context_.IsCancelled()) {
       return finish(Error(ErrorCode::kCancelled, "the upload was cancelled"));
     }
-    offload([this] { publish(); });
+    offload([this] { with_memory([this](Upload& upload) { publish(upload); }); });
   }
 
  private:
@@ -55,27 +55,36 @@ class UploadCall final : public Call<grpc::ServerReadReactor<grpc::ByteBuffer>> 
       }
       specs_.push_back(wire::decode(spec));
     }
-    if (!message_.data().empty()) {
-      upload().write(wire::bytes_of(message_.data()));
+    if (message_.data().empty()) return StartRead(&received_);
+    with_memory([this](Upload& upload) {
+      upload.write(wire::bytes_of(message_.data()));
       backend().metrics.record_upload(message_.data().size());
-    }
-    StartRead(&received_);
+      StartRead(&received_);
+    });
   }
 
-  void publish() {
-    after(backend().engine.finish_upload(std::move(upload()), cancellation()),
-          [this](Version version) {
-            v1::UploadResponse response;
-            response.set_version(version);
-            const grpc::Slice bytes(response.SerializeAsString());
-            response_ = grpc::ByteBuffer(&bytes, 1);
-            finish();
-          });
+  void publish(Upload& upload) {
+    after(backend().engine.finish_upload(std::move(upload), cancellation()),
+          [this](Version version) { respond(version); });
   }
 
-  Upload& upload() {
-    if (!upload_) upload_ = backend().engine.begin_upload(std::move(specs_), std::move(options_));
-    return *upload_;
+  /// Calls `step` once the declared arrays have their memory. Until then nothing more is read, so
+  /// gRPC's flow control holds the client back.
+  template <class Step>
+  void with_memory(Step step) {
+    if (upload_) return step(*upload_);
+    Engine& engine = backend().engine;
+    Upload& upload = upload_.emplace(engine.declare_upload(std::move(specs_), std::move(options_)));
+    if (const std::optional<Version> earlier = engine.recall(upload)) return respond(*earlier);
+    engine.admit(upload, cancellation(), then<void>([step, &upload] { step(upload); }));
+  }
+
+  void respond(Version version) {
+    v1::UploadResponse response;
+    response.set_version(version);
+    const grpc::Slice bytes(response.SerializeAsString());
+    response_ = grpc::ByteBuffer(&bytes, 1);
+    finish();
   }
 
   void release() override { upload_.reset(); }

@@ -11,7 +11,9 @@ add_executable(tensorhold-tests
   engine/device/memory_pool_test.cc
   engine/large_test.cc
   engine/ops_test.cc
+  engine/runtime/batching_test.cc
   engine/runtime/concurrency_test.cc
+  engine/runtime/coordination_test.cc
   engine/runtime/fusion_test.cc
   engine/runtime/links_test.cc
   engine/runtime/requests_test.cc

@@ -1,20 +1,50 @@
 // What the subcommands of `tensorhold` do. Each prints its result, and throws an Error on failure.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "client/cli/files/array_file.h"
 #include "tensorhold/client.h"
 
 namespace tensorhold::cli {
 
 inline constexpr int kUsageError = 2;
 
-void put_file(const Client& client, const std::string& name, const std::string& path,
-              const std::string& device);
-void get_file(const Client& client, const std::string& name, const std::string& path);
+/// Stores a file's arrays as `name`, followed by their own names.
+Version upload_file(const Client& client, const std::string& name, const ArrayFile& file,
+                    const UploadOptions& options);
 
+/// Saves what a query reads, without the name of its group.
+void download_file(const Client& client, const Query& query, const SaveOptions& options);
+
+/// A file of several arrays replaces a group, whether or not `name` ends in '/'.
+void put_file(const Client& client, std::string name, const std::string& path,
+              UploadOptions options, std::optional<Version> if_version);
+
+void contribute_file(const Client& client, const std::string& sum, const std::string& path,
+                     const UploadOptions& options);
+
+/// With no path, prints the values. `view` is such as "[:2].T", or empty. A name that no array has
+/// is taken for a group's.
+void get_file(const Client& client, std::string name, const std::string& view,
+              const SaveOptions& options);
+
+struct Averaging {
+  std::vector<std::string> paths;
+  std::string op = "average";
+  Attributes attributes;
+  /// Whether to leave out arrays that some file lacks, or has in another shape.
+  bool takes_shared = false;
+  SaveOptions output;
+};
+
+void average_files(const Client& client, Averaging averaging);
+
+void print_values(const Client& client, const Query& query);
 void print_arrays(const std::vector<ArrayInfo>& arrays);
+void print_arrays_as_json(const std::vector<ArrayInfo>& arrays);
 void print_server(const ServerInfo& info);
 void print_ops(const std::vector<OpInfo>& ops);
 

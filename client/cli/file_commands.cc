@@ -1,87 +1,99 @@
-#include <algorithm>
-#include <cerrno>
 #include <filesystem>
-#include <fstream>
-#include <system_error>
 #include <utility>
 
 #include "client/cli/commands.h"
-#include "client/cli/npy.h"
-#include "client/cli/output_file.h"
+#include "client/cli/op_arguments.h"
+#include "client/cli/progress.h"
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
 
 namespace tensorhold::cli {
 namespace {
 
-/// A .npy file, read as little-endian data. Its errors name it.
-class NpyReader {
- public:
-  explicit NpyReader(std::string path) : path_(std::move(path)), header_(open()) {}
+template <class Arrays>
+std::size_t bytes_in(const Arrays& arrays) {
+  std::size_t total = 0;
+  for (const auto& array : arrays) total += array.type.size_bytes();
+  return total;
+}
 
-  const NpyHeader& header() const { return header_; }
-
-  /// `buffer` holds a whole number of elements.
-  void read(std::span<std::byte> buffer) {
-    file_.read(reinterpret_cast<char*>(buffer.data()), std::ssize(buffer));
-    bytes_read_ += static_cast<std::size_t>(file_.gcount());
-    if (!file_) {
-      refuse(fmt::format("it is cut short: {} takes {} bytes, and it has {}",
-                         to_string(header_.type), header_.type.size_bytes(), bytes_read_));
-    }
-    if (bytes_read_ == header_.type.size_bytes() &&
-        file_.peek() != std::ifstream::traits_type::eof()) {
-      refuse("more follows its first array");
-    }
-    const std::size_t width = size_of(header_.type.dtype());
-    for (std::size_t at = 0; header_.is_big_endian && at < buffer.size(); at += width) {
-      std::ranges::reverse(buffer.subspan(at, width));
-    }
+bool exists(const Client& client, const std::string& name) {
+  try {
+    return (is_group(name) ? client.stat_group(name).version : client.stat(name).version) != 0;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kNotFound) throw;
+    return false;
   }
-
- private:
-  NpyHeader open() {
-    if (std::filesystem::is_directory(path_)) refuse("it is a folder");
-    file_.open(path_, std::ios::binary);
-    if (!file_) refuse(std::generic_category().message(errno));
-    try {
-      return read_npy_header(file_);
-    } catch (const Error& error) {
-      refuse(error.what());
-    }
-  }
-
-  [[noreturn]] void refuse(std::string_view cause) const {
-    reject("cannot read {}: {}", quote(path_), cause);
-  }
-
-  std::string path_;
-  std::ifstream file_;
-  NpyHeader header_;
-  std::size_t bytes_read_ = 0;
-};
+}
 
 }  // namespace
 
-void put_file(const Client& client, const std::string& name, const std::string& path,
-              const std::string& device) {
-  NpyReader reader(path);
-  const ArraySpec spec{name, reader.header().type, reader.header().is_column_major};
-  client.upload(std::span(&spec, 1), [&](std::span<std::byte> buffer) { reader.read(buffer); },
-                {.device = device});
+Version upload_file(const Client& client, const std::string& name, const ArrayFile& file,
+                    const UploadOptions& options) {
+  std::vector<ArraySpec> specs;
+  specs.reserve(file.arrays.size());
+  for (const FileArray& array : file.arrays) specs.emplace_back(array.spec).name.insert(0, name);
+  Progress progress(file.path, bytes_in(specs));
+  const auto source = [&, data = data_of(file)](std::size_t offset, std::span<std::byte> buffer) {
+    data(offset, buffer);
+    progress.show(offset + buffer.size());
+  };
+  return client.upload(specs, source, options);
 }
 
-void get_file(const Client& client, const std::string& name, const std::string& path) {
-  check_array_name(name);
-  OutputFile file(path);
-  client.download(
-      {name},
-      [&](const ArrayInfo& info) {
-        const std::string header = format_npy_header(info.type);
-        file.write(std::as_bytes(std::span(header)));
-      },
-      [&](std::span<const std::byte> piece) { file.write(piece); });
-  file.commit();
+void download_file(const Client& client, const Query& query, const SaveOptions& options) {
+  const Saver save = saver_for(options.path, is_group(query.name));
+  // A lone array goes by the last part of its name.
+  const std::size_t cut = query.name.rfind('/') + 1;
+  bool has_begun = false;
+  client.download(query, [&](std::span<const ArrayInfo> arrays, const ByteReader& read) {
+    if (std::exchange(has_begun, true) && std::filesystem::is_other(options.path)) {
+      fail(ErrorCode::kAborted, "the connection broke, and {} cannot be written again",
+           quote(options.path));
+    }
+    std::vector<ArraySpec> specs;
+    for (const ArrayInfo& info : arrays) specs.push_back({info.name.substr(cut), info.type});
+    Progress progress(options.path, bytes_in(specs));
+    std::size_t done = 0;
+    save(options, specs, [&](std::span<std::byte> buffer) {
+      read(buffer);
+      progress.show(done += buffer.size());
+    });
+  });
+}
+
+void put_file(const Client& client, std::string name, const std::string& path,
+              UploadOptions options, std::optional<Version> if_version) {
+  check_name(name);
+  const ArrayFile file = open_array_file(path);
+  if (file.is_group && !is_group(name)) name += '/';
+  if (file.is_group) options.replace_group = name;
+  if (if_version) options.preconditions.push_back({name, *if_version});
+  upload_file(client, name, file, options);
+}
+
+void contribute_file(const Client& client, const std::string& sum, const std::string& path,
+                     const UploadOptions& options) {
+  check_group_name(sum);
+  const ArrayFile file = open_array_file(path);
+  if (!file.is_group)
+    reject("{} holds one array with no name, and a running sum is of groups", quote(path));
+  upload_file(client, kContribution, file, options);
+}
+
+void get_file(const Client& client, std::string name, const std::string& view,
+              const SaveOptions& options) {
+  if (!is_group(name) && !exists(client, name) && exists(client, name + '/')) name += '/';
+  Query query{name};
+  if (!view.empty()) {
+    const std::string result =
+        is_group(name) ? "~view/" : "~view/" + name.substr(name.rfind('/') + 1);
+    query = {result,
+             {{"copy", {Operand(name).with_view(parse_view_steps(view))}, {result}}},
+             {"~view/"}};
+  }
+  if (options.path.empty()) return print_values(client, query);
+  download_file(client, query, options);
 }
 
 }  // namespace tensorhold::cli

@@ -1,7 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "client/cli/commands.h"
@@ -31,15 +34,40 @@ void print_table(const std::vector<Row>& rows) {
   }
 }
 
+std::string lifetime_of(const ArrayInfo& info) {
+  if (!info.ttl_seconds) return info.is_scratch ? "scratch" : "-";
+  return fmt::format("{:.0f} s{}", std::ceil(*info.ttl_seconds),
+                     info.is_scratch ? ", scratch" : "");
+}
+
 }  // namespace
 
 void print_arrays(const std::vector<ArrayInfo>& arrays) {
-  std::vector<Row> rows = {{"NAME", "DTYPE", "SHAPE", "SIZE", "DEVICE", "VERSION"}};
-  for (const auto& [name, type, version, device] : arrays) {
-    rows.push_back({name, std::string(to_string(type.dtype())), to_string(type.shape()),
-                    format_bytes(type.size_bytes()), device, std::to_string(version)});
+  std::vector<Row> rows = {{"NAME", "DTYPE", "SHAPE", "SIZE", "DEVICE", "VERSION", "LIFETIME"}};
+  for (const ArrayInfo& info : arrays) {
+    rows.push_back({info.name, std::string(to_string(info.type.dtype())),
+                    to_string(info.type.shape()), format_bytes(info.type.size_bytes()), info.device,
+                    std::to_string(info.version), lifetime_of(info)});
   }
   print_table(rows);
+}
+
+void print_arrays_as_json(const std::vector<ArrayInfo>& arrays) {
+  const char* separator = "";
+  fmt::print("[");
+  for (const ArrayInfo& info : arrays) {
+    using Json = nlohmann::ordered_json;
+    const Json entry = {{"name", info.name},
+                        {"dtype", to_string(info.type.dtype())},
+                        {"shape", info.type.shape()},
+                        {"size_bytes", info.type.size_bytes()},
+                        {"device", info.device},
+                        {"version", info.version},
+                        {"ttl_seconds", info.ttl_seconds ? Json(*info.ttl_seconds) : Json()},
+                        {"scratch", info.is_scratch}};
+    fmt::print("{}\n  {}", std::exchange(separator, ","), entry.dump());
+  }
+  fmt::print("\n]\n");
 }
 
 void print_server(const ServerInfo& info) {

@@ -1,85 +1,258 @@
 #include <CLI/CLI.hpp>
+#include <chrono>
+#include <cmath>
 #include <cstdlib>
 #include <exception>
 #include <iostream>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "client/cli/commands.h"
+#include "engine/core/byte_size.h"
 
 namespace tensorhold::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kFormats =
+    "A .npy, .npz or safetensors file, the index of a sharded model, or a model's folder";
+
+/// The subcommands, and the values of their arguments. Only one of them runs.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.footer(R"(Examples:
+  tensorhold average a.safetensors b.safetensors --weights 1,3 -o out.safetensors
   tensorhold put a a.npy
   tensorhold run average a b -o mean --weights 3,1
-  tensorhold run multiply 'mean[::2]' 0.5 -o 'mean[::2]'
-  tensorhold get mean mean.npy
-  tensorhold run average --help)";
-
-int run_command_line(int argc, const char* const* argv) {
-  CLI::App app("Stores, reads and computes on the arrays of a Tensorhold server.", "tensorhold");
-  app.footer(kExamples);
-  app.set_version_flag("--version", std::string(release_version()));
-  app.require_subcommand(1);
-  app.fallthrough();
-
-  std::string address = kDefaultAddress;
-  app.add_option("--server", address, "The server")
-      ->type_name("HOST:PORT")
-      ->envname("TENSORHOLD_SERVER")
-      ->capture_default_str();
-
-  std::string name;
-  std::string path;
-  std::string device;
-  std::vector<std::string> names;
-  bool missing_ok = false;
-  int status = EXIT_SUCCESS;
-
-  CLI::App* put = app.add_subcommand("put", "Store a .npy file");
-  put->add_option("name", name, "The array")->required();
-  put->add_option("file", path, "The file to read")->required();
-  put->add_option("--device", device, "Where to hold it");
-  put->callback([&] { put_file(Client(address), name, path, device); });
-
-  CLI::App* get = app.add_subcommand("get", "Save an array as a .npy file");
-  get->add_option("name", name, "The array")->required();
-  get->add_option("file", path, "The file to write")->required();
-  get->callback([&] { get_file(Client(address), name, path); });
-
-  CLI::App* ls = app.add_subcommand("ls", "List arrays");
-  ls->add_option("prefix", name, "Only names that start with this");
-  ls->callback([&] { print_arrays(Client(address).list(name)); });
-
-  CLI::App* rm = app.add_subcommand("rm", "Delete arrays and groups, all or nothing");
-  rm->add_option("names", names, "Arrays, or groups")->required();
-  rm->add_flag("-f,--missing-ok", missing_ok, "Pass over names that do not exist");
-  rm->callback([&] { Client(address).remove(names, missing_ok); });
-
-  CLI::App* run =
-      app.add_subcommand("run", "Run an op: run OP INPUT... [-o OUTPUT] [--ATTRIBUTE VALUE]");
-  run->prefix_command()->fallthrough(false);
-  run->callback([&] { status = run_op(Client(address), run->remaining()); });
-
-  app.add_subcommand("ops", "List the ops")->callback([&] { print_ops(Client(address).ops()); });
-  app.add_subcommand("info", "Show the server's devices and links")->callback([&] {
-    print_server(Client(address).info());
-  });
-
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? EXIT_SUCCESS : kUsageError;
+  tensorhold get mean
+Each subcommand has its own --help, and so has each op: tensorhold run average --help)");
+    app_.set_version_flag("--version", std::string(release_version()));
+    app_.require_subcommand(1);
+    app_.fallthrough();
+    app_.add_option("--server", address_, "The server")
+        ->type_name("HOST:PORT")
+        ->envname("TENSORHOLD_SERVER")
+        ->capture_default_str();
+    add_put();
+    add_get();
+    add_listing();
+    add_removal();
+    add_wait();
+    add_average();
+    add_contribute();
+    add_run();
   }
-  return status;
-}
+
+  int run(int argc, const char* const* argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? EXIT_SUCCESS : kUsageError;
+    }
+    return status_;
+  }
+
+ private:
+  Client connect() const { return Client(address_); }
+
+  CLI::App& add(const std::string& name, const std::string& summary,
+                std::initializer_list<const char*> examples) {
+    std::string footer = examples.size() > 0 ? "Examples:" : "";
+    for (const char* example : examples) footer += "\n  tensorhold " + name + " " + example;
+    return *app_.add_subcommand(name, summary)->footer(footer);
+  }
+
+  void add_ttl(CLI::App& command) {
+    command.add_option("--ttl", upload_.lifetime.ttl_seconds, "Delete it after this long")
+        ->type_name("SECONDS");
+  }
+
+  void add_saving(CLI::App& command) {
+    command.add_flag("--compress", save_.compresses, "Compress a .npz file");
+    command
+        .add_option_function<std::string>(
+            "--shard-size",
+            [this](const std::string& text) { save_.shard_bytes = parse_bytes(text); },
+            "The most for each shard of a .safetensors.index.json (default 5GB)")
+        ->type_name("SIZE");
+    const auto add_metadata = [this](const std::string& text) {
+      const std::size_t equals = text.find('=');
+      if (equals == std::string::npos)
+        throw CLI::ValidationError("--metadata", "it takes KEY=VALUE");
+      save_.metadata[text.substr(0, equals)] = text.substr(equals + 1);
+    };
+    command
+        .add_option_function<std::string>("--metadata", add_metadata,
+                                          "For safetensors; repeat it for more")
+        ->type_name("KEY=VALUE")
+        ->trigger_on_parse();
+  }
+
+  void add_put() {
+    CLI::App& put =
+        add("put", "Store a file as an array or a group",
+            {"field field.npy", "model/ model.safetensors", "update/ update.npz --ttl 600"});
+    put.add_option("name", name_, "The array, or for a file of several, the group")->required();
+    put.add_option("file", path_, kFormats)->required();
+    put.add_option("--device", upload_.device, "Where to hold it");
+    put.add_option("--if-version", if_version_,
+                   "Only if it has this version; 0 for only if it is missing")
+        ->check(CLI::NonNegativeNumber);
+    add_ttl(put);
+    put.callback([this] { put_file(connect(), name_, path_, upload_, if_version_); });
+  }
+
+  void add_get() {
+    CLI::App& get = add(
+        "get", "Save an array or a group, or print a small one",
+        {"loss", "field --view '[:2, ::100]'", "model/ model.safetensors --metadata format=pt",
+         "model/ model.safetensors.index.json --shard-size 2GB", "batch/ batch.npz --compress"});
+    get.add_option("name", name_, "The array or the group")->required();
+    get.add_option("file", save_.path, "The file to write, in the format that its name ends in");
+    get.add_option("--view", view_, "Only this part: subscripts and .T, as in NumPy");
+    add_saving(get);
+    get.callback([this] { get_file(connect(), name_, view_, save_); });
+  }
+
+  void add_listing() {
+    CLI::App& ls = add("ls", "List arrays", {"model/", "--json"});
+    ls.add_option("prefix", name_, "Only names that start with this");
+    ls.add_flag("--json", as_json_, "As a JSON list");
+    ls.callback(
+        [this] { (as_json_ ? print_arrays_as_json : print_arrays)(connect().list(name_)); });
+    add("ops", "List the ops", {}).callback([this] { print_ops(connect().ops()); });
+    add("info", "Show the server's devices and links", {}).callback([this] {
+      print_server(connect().info());
+    });
+  }
+
+  void add_removal() {
+    CLI::App& mv = add("mv", "Rename an array or a group, replacing whatever has the new name",
+                       {"next/ model/"});
+    mv.add_option("names", names_, "The old name and the new one")->required()->expected(2);
+    mv.callback([this] { connect().rename(names_.at(0), names_.at(1)); });
+
+    CLI::App& rm = add("rm", "Delete arrays and groups, all or nothing", {"a b round/"});
+    rm.add_option("names", names_, "Arrays, or groups")->required();
+    rm.add_flag("-f,--missing-ok", missing_ok_, "Pass over names that do not exist");
+    rm.callback([this] { connect().remove(names_, missing_ok_); });
+  }
+
+  void add_wait() {
+    constexpr double kMaxSeconds = 1e9;
+    CLI::App& wait = add("wait", "Wait for arrays; print the version, or with a count the names",
+                         {"model/ --timeout 60", "round/ --groups 8"});
+    wait.add_option("name", expectation_.name, "The array or the group")->required();
+    wait.add_option("--newer-than", expectation_.newer_than, "Older arrays do not count")
+        ->type_name("VERSION")
+        ->check(CLI::NonNegativeNumber);
+    wait.add_option("--groups", expectation_.groups, "For so many groups directly in it")
+        ->check(CLI::PositiveNumber);
+    wait.add_option("--arrays", expectation_.arrays, "For so many arrays in it")
+        ->check(CLI::PositiveNumber);
+    wait.add_option("--timeout", seconds_, "Fail after this long")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.0, kMaxSeconds));
+    wait.callback([this] {
+      std::optional<std::chrono::milliseconds> timeout;
+      if (seconds_) timeout.emplace(std::llround(*seconds_ * 1000));
+      const Arrival arrival = connect().wait(expectation_, timeout);
+      if (arrival.names.empty()) std::cout << arrival.version << '\n';
+      for (const std::string& name : arrival.names) std::cout << name << '\n';
+    });
+  }
+
+  void add_average() {
+    CLI::App& average =
+        add("average", "Average files on the server, which keeps nothing of them",
+            {"a.safetensors b.safetensors --weights 1,3 -o out.safetensors",
+             "base/ tuned/ --shared -o out.safetensors", "run*.npz --median -o median.npz"});
+    average.add_option("files", averaging_.paths, kFormats)->required();
+    average
+        .add_option("-o,--output", save_.path, "The file to write; it gets the inputs' metadata")
+        ->required();
+    CLI::Option* weights =
+        average
+            .add_option_function<Reals>(
+                "--weights",
+                [this](const Reals& given) { averaging_.attributes["weights"] = given; },
+                "One for each file")
+            ->delimiter(',')
+            ->allow_extra_args(false)
+            ->type_name("FLOAT,");
+    CLI::Option* median =
+        average
+            .add_flag_callback(
+                "--median", [this] { averaging_.op = "median"; }, "Take the median")
+            ->excludes(weights);
+    const auto trim = [this](double fraction) {
+      averaging_.op = "trimmed_mean";
+      averaging_.attributes["fraction"] = fraction;
+    };
+    average
+        .add_option_function<double>("--trim", trim, "Drop this share of the values at each end")
+        ->type_name("FRACTION")
+        ->excludes(weights)
+        ->excludes(median);
+    average.add_flag("--shared", averaging_.takes_shared,
+                     "Leave out arrays that a file lacks, or has in another shape");
+    add_saving(average);
+    average.callback([this] {
+      averaging_.output = save_;
+      average_files(connect(), averaging_);
+    });
+  }
+
+  void add_contribute() {
+    CLI::App& contribute =
+        add("contribute", "Add a file to a running sum; `run running_mean` gives the mean",
+            {"round/ mine.safetensors --weight 120"});
+    contribute.add_option("sum", name_, "The running sum, which is a group")->required();
+    contribute.add_option("file", path_, kFormats)->required();
+    contribute.add_option("--weight", weight_, "Positive")->capture_default_str();
+    contribute.add_option("--contributor", contributor_,
+                          "Who it is from; each may contribute once");
+    add_ttl(contribute);
+    contribute.callback([this] {
+      UploadOptions options = contribution_to(name_, weight_, contributor_);
+      options.lifetime = upload_.lifetime;
+      contribute_file(connect(), name_, path_, options);
+    });
+  }
+
+  void add_run() {
+    CLI::App& run = add("run", "Run an op: run OP INPUT... [-o OUTPUT] [--ATTRIBUTE VALUE]",
+                        {"average a/ b/ -o mean/ --weights 3,1",
+                         "multiply 'x[::2]' 0.5 -o 'x[::2]'", "median --help"});
+    run.prefix_command()->fallthrough(false);
+    run.callback([this, &run] { status_ = run_op(connect(), run.remaining()); });
+  }
+
+  CLI::App app_{"Stores, reads and computes on the arrays of a Tensorhold server.", "tensorhold"};
+  int status_ = EXIT_SUCCESS;
+  std::string address_ = kDefaultAddress;
+  std::string name_;
+  std::vector<std::string> names_;
+  std::string path_;
+  std::string view_;
+  std::string contributor_;
+  double weight_ = 1;
+  std::optional<double> seconds_;
+  std::optional<Version> if_version_;
+  bool as_json_ = false;
+  bool missing_ok_ = false;
+  UploadOptions upload_;
+  SaveOptions save_;
+  Expectation expectation_;
+  Averaging averaging_;
+};
 
 }  // namespace
 }  // namespace tensorhold::cli
 
 int main(int argc, char** argv) try {
-  return tensorhold::cli::run_command_line(argc, argv);
+  return tensorhold::cli::CommandLine().run(argc, argv);
 } catch (const std::exception& exception) {
   const tensorhold::Error error = tensorhold::to_error(exception);
   std::cerr << "tensorhold: " << error.what() << " (" << to_string(error.code()) << ")\n";

@@ -79,6 +79,12 @@ Integers parse_integers(std::string_view text) {
   return values;
 }
 
+std::vector<ViewStep> parse_view_steps(std::string_view text) {
+  const Operand nameless = parse_view(text);
+  if (!nameless.name()->empty()) reject("{} is not a view such as '[1:, ::2].T'", quote(text));
+  return nameless.view();
+}
+
 Operand parse_operand(std::string_view text) {
   constexpr std::string_view kLiteral = "name:";
   if (text.starts_with(kLiteral)) return std::string(text.substr(kLiteral.size()));

@@ -1,65 +1,58 @@
 #include "tensorhold/client.h"
 
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
-
 #include <algorithm>
 #include <iterator>
 #include <utility>
 
+#include "client/cpp/connection.h"
+#include "client/cpp/transfers.h"
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
-#include "proto/wire.h"
-#include "tensorhold/v1/tensorhold.grpc.pb.h"
 
 namespace tensorhold {
 namespace {
 
-using Stub = v1::TensorholdService::Stub;
-
-std::shared_ptr<grpc::Channel> open_channel(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  // gRPC obeys http_proxy, even for this machine's own addresses, which no proxy can reach.
-  if (address.starts_with("127.") || address.starts_with("localhost:") ||
-      address.starts_with("[::1]")) {
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  }
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
-}
+using Stub = Connection::Stub;
 
 /// Stores arrays that are in memory.
 Version put_all(const Client& client, const std::vector<ArraySpec>& specs,
-                std::vector<std::span<const std::byte>> data, const UploadOptions& options) {
-  auto unsent = data.begin();
-  const auto fill = [&](std::span<std::byte> buffer) {
+                const std::vector<std::span<const std::byte>>& data, const UploadOptions& options) {
+  auto next = data.begin();
+  std::span<const std::byte> unsent;
+  const auto source = [&](std::size_t offset, std::span<std::byte> buffer) {
+    if (offset == 0) {
+      next = data.begin();
+      unsent = {};
+    }
     while (!buffer.empty()) {
-      const std::size_t size = std::min(buffer.size(), unsent->size());
-      std::ranges::copy(unsent->first(size), buffer.begin());
+      if (unsent.empty()) unsent = *next++;
+      const std::size_t size = std::min(buffer.size(), unsent.size());
+      std::ranges::copy(unsent.first(size), buffer.begin());
       buffer = buffer.subspan(size);
-      *unsent = unsent->subspan(size);
-      if (unsent->empty()) ++unsent;
+      unsent = unsent.subspan(size);
     }
   };
-  return client.upload(specs, fill, options);
+  return client.upload(specs, source, options);
 }
 
 /// Reads an array or a group into memory, with its name taken off the front of each name.
 Group get_all(const Client& client, const Query& query) {
-  std::vector<std::pair<ArrayInfo, std::vector<std::byte>>> received;
-  client.download(
-      query,
-      [&](const ArrayInfo& info) {
-        received.emplace_back(info, 0).second.reserve(info.type.size_bytes());
-      },
-      [&](std::span<const std::byte> piece) {
-        std::vector<std::byte>& bytes = received.back().second;
-        bytes.insert(bytes.end(), piece.begin(), piece.end());
-      });
-  Group arrays;
-  for (auto& [info, bytes] : received) {
-    arrays.emplace(info.name.substr(query.name.size()), Array(info.type, std::move(bytes)));
-  }
-  return arrays;
+  Group group;
+  client.download(query, [&](std::span<const ArrayInfo> arrays, const ByteReader& read) {
+    group.clear();
+    for (const ArrayInfo& info : arrays) {
+      std::vector<std::byte> bytes(info.type.size_bytes());
+      read(bytes);
+      group.emplace(info.name.substr(query.name.size()), Array(info.type, std::move(bytes)));
+    }
+  });
+  return group;
+}
+
+v1::StatResponse stat_of(Connection& connection, const std::string& name) {
+  v1::StatRequest request;
+  request.set_name(name);
+  return connection.call(&Stub::Stat, request);
 }
 
 /// The server checks them too, but protobuf cannot carry a name that is not UTF-8.
@@ -73,82 +66,14 @@ void check_names(const std::vector<Op>& ops) {
   }
 }
 
-/// Cuts the data of a download into the pieces of each array.
-class DownloadSplitter {
- public:
-  DownloadSplitter(std::function<void(const ArrayInfo&)> begin,
-                   std::function<void(std::span<const std::byte>)> take)
-      : begin_(std::move(begin)), take_(std::move(take)) {}
-
-  void add(const v1::DownloadResponse& message) {
-    std::ranges::move(wire::decode_all(message.arrays()), std::back_inserter(arrays_));
-    for (std::span<const std::byte> data = wire::bytes_of(message.data()); !data.empty();) {
-      if (!expects_data()) fail(ErrorCode::kInternal, "the server sent more data than it listed");
-      const std::size_t size = std::min(data.size(), missing_);
-      take_(data.first(size));
-      data = data.subspan(size);
-      missing_ -= size;
-    }
-  }
-
-  void finish() {
-    if (expects_data() || arrays_.empty()) {
-      fail(ErrorCode::kInternal, "the server sent less data than it listed");
-    }
-  }
-
- private:
-  /// Moves on to the first array that still lacks bytes, if there is one.
-  bool expects_data() {
-    for (; missing_ == 0 && begun_ < arrays_.size(); ++begun_) {
-      begin_(arrays_[begun_]);
-      missing_ = arrays_[begun_].type.size_bytes();
-    }
-    return missing_ > 0;
-  }
-
-  std::function<void(const ArrayInfo&)> begin_;
-  std::function<void(std::span<const std::byte>)> take_;
-  std::vector<ArrayInfo> arrays_;
-  std::size_t begun_ = 0;
-  std::size_t missing_ = 0;
-};
-
 }  // namespace
 
-class Client::Connection {
- public:
-  Connection(std::string address, const ClientOptions& options)
-      : address_(std::move(address)), options_(options), stub_(open_channel(address_)) {}
-
-  Stub& stub() { return stub_; }
-
-  /// Destroying the context cancels a call that has not finished.
-  std::unique_ptr<grpc::ClientContext> new_context() const {
-    auto context = std::make_unique<grpc::ClientContext>();
-    if (options_.timeout)
-      context->set_deadline(std::chrono::system_clock::now() + *options_.timeout);
-    return context;
-  }
-
-  void check(const grpc::Status& status) const {
-    if (status.ok()) return;
-    const Error error = wire::decode(status);
-    throw error.code() == ErrorCode::kUnavailable ? error.within("server " + address_) : error;
-  }
-
-  template <class In, class Out>
-  Out call(grpc::Status (Stub::*method)(grpc::ClientContext*, const In&, Out*), const In& request) {
-    Out response;
-    check((stub_.*method)(new_context().get(), request, &response));
-    return response;
-  }
-
- private:
-  std::string address_;
-  ClientOptions options_;
-  Stub stub_;
-};
+UploadOptions contribution_to(const std::string& sum, double weight,
+                              const std::string& contributor) {
+  Op op{"contribute", {kContribution}, {sum}, {{"weight", weight}}};
+  if (!contributor.empty()) op.attributes.emplace("contributor", contributor);
+  return {.ops = {std::move(op)}, .temporaries = {kContribution}};
+}
 
 Client::Client(const std::string& address, const ClientOptions& options)
     : connection_(std::make_shared<Connection>(address, options)) {}
@@ -168,7 +93,12 @@ Version Client::put_group(const std::string& name, const Group& members,
     specs.push_back({name + member, array.type()});
     data.push_back(array.bytes());
   }
-  return put_all(*this, specs, std::move(data), options);
+  return put_all(*this, specs, data, options);
+}
+
+Version Client::contribute(const std::string& sum, const Group& model, double weight,
+                           const std::string& contributor) const {
+  return put_group(kContribution, model, contribution_to(sum, weight, contributor));
 }
 
 Array Client::get(const std::string& name) const {
@@ -204,34 +134,52 @@ Response Client::execute(const Request& request) const {
   return wire::decode(connection_->call(&Stub::Execute, wire::encode(request)));
 }
 
-std::size_t Client::remove(const std::vector<std::string>& names, bool missing_ok) const {
-  v1::DeleteRequest request;
-  for (const std::string& name : names) {
-    check_name(name);
-    request.add_names(name);
-  }
-  request.set_missing_ok(missing_ok);
-  return connection_->call(&Stub::Delete, request).deleted_count();
+Version Client::rename(const std::string& from, const std::string& to) const {
+  return execute({.ops = {{"rename", {from}, {to}}}}).version;
 }
+
+std::size_t Client::remove(const std::vector<std::string>& names, bool missing_ok) const {
+  for (const std::string& name : names) check_name(name);
+  return connection_->call(&Stub::Delete, wire::encode(Deletion{names, missing_ok}))
+      .deleted_count();
+}
+
+Arrival Client::wait(const Expectation& expectation,
+                     std::optional<std::chrono::milliseconds> timeout) const {
+  check_name(expectation.name);
+  try {
+    return wire::decode(connection_->call(&Stub::Wait, wire::encode(expectation), timeout));
+  } catch (const Error& error) {
+    throw error.within("waiting for " + quote(expectation.name));
+  }
+}
+
+Lifetime Client::scratch() const { return {.session = connection_->session()}; }
 
 ArrayInfo Client::stat(const std::string& name) const {
   check_array_name(name);
-  v1::StatRequest request;
-  request.set_name(name);
-  return wire::decode(connection_->call(&Stub::Stat, request).array());
+  return wire::decode(stat_of(*connection_, name).array());
+}
+
+GroupInfo Client::stat_group(const std::string& name) const {
+  check_group_name(name);
+  return wire::decode(stat_of(*connection_, name).group());
 }
 
 std::vector<ArrayInfo> Client::list(const std::string& prefix) const {
   if (!prefix.empty()) check_name(prefix);
-  std::vector<ArrayInfo> arrays;
   v1::ListRequest request;
   request.set_prefix(prefix);
-  while (true) {
-    const v1::ListResponse page = connection_->call(&Stub::List, request);
-    std::ranges::move(wire::decode_all(page.arrays()), std::back_inserter(arrays));
-    if (page.next_page_token().empty()) return arrays;
-    request.set_page_token(page.next_page_token());
-  }
+  std::vector<ArrayInfo> arrays;
+  connection_->persist([&](grpc::ClientContext& context, double /*age_seconds*/) {
+    arrays.clear();
+    const auto reader = connection_->stub().List(&context, request);
+    for (v1::ListResponse message; reader->Read(&message);) {
+      std::ranges::move(wire::decode_all(message.arrays()), std::back_inserter(arrays));
+    }
+    Connection::check(reader->Finish());
+  });
+  return arrays;
 }
 
 ServerInfo Client::info() const {
@@ -242,51 +190,26 @@ std::vector<OpInfo> Client::ops() const {
   return wire::decode_all(connection_->call(&Stub::ListOps, v1::ListOpsRequest()).ops());
 }
 
-Version Client::upload(std::span<const ArraySpec> arrays,
-                       const std::function<void(std::span<std::byte>)>& fill,
+Version Client::upload(std::span<const ArraySpec> arrays, const ByteSource& source,
                        const UploadOptions& options) const {
-  std::size_t unsent = 0;
-  for (const ArraySpec& spec : arrays) {
-    check_array_name(spec.name);
-    unsent += spec.type.size_bytes();
-  }
-  const auto context = connection_->new_context();
-  v1::UploadResponse response;
-  const auto writer = connection_->stub().Upload(context.get(), &response);
-
-  v1::UploadRequest message;
-  *message.mutable_options() = wire::encode(options);
-  // A write fails once the server has refused the upload, and Finish then gives the reason.
-  for (bool goes_on = true; goes_on;) {
-    const std::size_t declared = std::min(arrays.size(), wire::kArraysPerMessage);
-    wire::encode_all(arrays.first(declared), message.mutable_arrays());
-    arrays = arrays.subspan(declared);
-    if (arrays.empty()) {
-      std::string& data = *message.mutable_data();
-      data.resize(std::min(unsent, wire::kChunkBytes));
-      fill(std::as_writable_bytes(std::span(data)));
-      unsent -= data.size();
-    }
-    goes_on = writer->Write(message) && (!arrays.empty() || unsent > 0);
-    message.clear_options();
-    message.clear_arrays();
-  }
-  writer->WritesDone();
-  connection_->check(writer->Finish());
-  return response.version();
+  for (const ArraySpec& spec : arrays) check_array_name(spec.name);
+  check_names(options.ops);
+  v1::UploadOptions encoded = wire::encode(options);
+  Version version = 0;
+  connection_->persist([&](grpc::ClientContext& context, double age_seconds) {
+    Connection::stamp(*encoded.mutable_id(), age_seconds);
+    version = send_upload(connection_->stub(), context, encoded, arrays, source);
+  });
+  return version;
 }
 
-void Client::download(const Query& query, const std::function<void(const ArrayInfo&)>& begin,
-                      const std::function<void(std::span<const std::byte>)>& take) const {
+void Client::download(const Query& query, const Receiver& receive) const {
   check_name(query.name);
   check_names(query.ops);
-  const auto context = connection_->new_context();
-  const auto reader = connection_->stub().Download(context.get(), wire::encode(query));
-
-  DownloadSplitter splitter(begin, take);
-  for (v1::DownloadResponse message; reader->Read(&message);) splitter.add(message);
-  connection_->check(reader->Finish());
-  splitter.finish();
+  const v1::DownloadRequest request = wire::encode(query);
+  connection_->persist([&](grpc::ClientContext& context, double /*age_seconds*/) {
+    receive_download(connection_->stub(), context, request, receive);
+  });
 }
 
 }  // namespace tensorhold

@@ -59,7 +59,8 @@ class Expression::Lowering {
 };
 
 Expression Expression::of(std::string op, std::vector<Expression> inputs, Attributes attributes) {
-  const bool is_group = std::ranges::any_of(inputs, &Expression::is_group);
+  const bool is_total = op == "norm" && attributes.empty();
+  const bool is_group = !is_total && std::ranges::any_of(inputs, &Expression::is_group);
   return {std::make_shared<const Call>(
               Call{std::move(op), std::move(inputs), std::move(attributes), is_group}),
           ""};

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -29,6 +30,19 @@ struct ArrayInfo {
   ArrayType type;
   Version version = 0;
   std::string device;
+  /// What is left of its time to live, if it has one.
+  std::optional<double> ttl_seconds{};
+  /// Whether it goes when a client's session does.
+  bool is_scratch = false;
+};
+
+/// The stored arrays of a group, together.
+struct GroupInfo {
+  std::string name;
+  std::size_t array_count = 0;
+  std::size_t size_bytes = 0;
+  /// That of its newest member.
+  Version version = 0;
 };
 
 /// An array by value, in ordinary memory.

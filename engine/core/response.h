@@ -44,4 +44,10 @@ struct Response {
   std::vector<FetchedArray> fetched;
 };
 
+/// What a wait found.
+struct Arrival {
+  Version version = 0;
+  std::vector<std::string> names{};
+};
+
 }  // namespace tensorhold

@@ -79,9 +79,7 @@ class Interpreter {
     std::size_t width = 0;
   };
 
-  static std::size_t blocks_for(std::size_t count) {
-    return (count + kBlockElements - 1) / kBlockElements;
-  }
+  static std::size_t blocks_for(std::size_t count) { return divide_up(count, kBlockElements); }
 
   std::byte* buffer(std::size_t index) { return memory_.data() + (index * buffer_bytes_); }
 

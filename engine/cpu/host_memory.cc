@@ -7,6 +7,7 @@
 #include <new>
 
 #include "engine/core/byte_size.h"
+#include "engine/core/divide_up.h"
 
 namespace tensorhold::cpu {
 namespace {
@@ -33,7 +34,7 @@ std::byte* map_at_boundary(std::size_t size) {
   const std::size_t before = (kHugePage - past_boundary(start)) % kHugePage;
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   if (before > 0) munmap(start, before);
-  munmap(start + before + ((size + page - 1) / page * page), kHugePage - before);
+  munmap(start + before + (divide_up(size, page) * page), kHugePage - before);
   madvise(start + before, size, MADV_HUGEPAGE);  // Only a hint, so a refusal is no error.
   return start + before;
 }

@@ -88,8 +88,8 @@ void multiply_with_loops(Simd simd, const Matmul& product, const Block<T>& block
 
 template <class T>
 void multiply(const Processor& processor, const Matmul& product) {
-  const std::size_t down = (product.rows + kBlockRows - 1) / kBlockRows;
-  const std::size_t across = (product.columns + kBlockColumns - 1) / kBlockColumns;
+  const std::size_t down = divide_up(product.rows, kBlockRows);
+  const std::size_t across = divide_up(product.columns, kBlockColumns);
   const std::size_t block_size =
       std::min(product.rows, kBlockRows) * std::min(product.columns, kBlockColumns);
   const std::size_t grain = std::max<std::size_t>(kGrainProducts / block_size / product.depth, 1);

@@ -13,8 +13,6 @@ namespace {
 
 constexpr std::size_t kMaxLanes = 512;
 
-std::size_t divide_up(std::size_t a, std::size_t b) { return (a + b - 1) / b; }
-
 /// How a reduction is cut into pieces, which its shape alone decides.
 struct Cut {
   explicit Cut(const Reduce& reduce)

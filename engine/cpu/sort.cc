@@ -185,7 +185,7 @@ class Dealer {
 
   template <class Visitor>
   void for_each_entry(const Visitor& visitor) {
-    const std::size_t chunk_size = (entries_.size() + places_.size() - 1) / places_.size();
+    const std::size_t chunk_size = divide_up(entries_.size(), places_.size());
     processor_.team.for_ranges(places_.size(), 1, [&](std::size_t begin, std::size_t end) {
       std::array<Entry, 512> memory{};
       for (std::size_t chunk = begin; chunk < end; ++chunk) {

@@ -7,6 +7,8 @@
 #include <memory>
 #include <utility>
 
+#include "engine/core/divide_up.h"
+
 namespace tensorhold::cpu {
 
 Team::Team(int threads) : size_(threads) {
@@ -24,7 +26,7 @@ std::size_t Team::member() { return static_cast<std::size_t>(omp_get_thread_num(
 void Team::for_ranges(std::size_t count, std::size_t grain,
                       const std::function<void(std::size_t, std::size_t)>& body) {
   constexpr std::size_t kMaxGrainsAlone = 2;
-  const std::size_t grains = (count + grain - 1) / grain;
+  const std::size_t grains = divide_up(count, grain);
   if (grains <= kMaxGrainsAlone || size_ == 1) return body(0, count);
 
   lead([&] {

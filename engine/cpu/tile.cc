@@ -78,7 +78,7 @@ Tile::Grid::Grid(const Loop& loop)
       columns_(loop.extents.back()),
       width_(std::min(columns_, loop.is_tiled ? kSquareSide : kRunElements)),
       height_((loop.is_tiled ? kCapacity : kRunElements) / width_),
-      across_((columns_ + width_ - 1) / width_) {
+      across_(divide_up(columns_, width_)) {
   for (std::size_t level = 0; level + 1 < loop.rank(); ++level) rows_ *= loop.extents[level];
 }
 

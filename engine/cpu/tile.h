@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "engine/core/divide_up.h"
 #include "engine/cpu/result_writer.h"
 #include "engine/ops/loop.h"
 
@@ -20,7 +21,7 @@ class Tile {
    public:
     explicit Grid(const Loop& loop);
 
-    std::size_t size() const { return across_ * ((rows_ + height_ - 1) / height_); }
+    std::size_t size() const { return across_ * divide_up(rows_, height_); }
     std::size_t tile_elements() const { return width_ * height_; }
     std::size_t element_count() const { return rows_ * columns_; }
 

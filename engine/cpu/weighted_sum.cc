@@ -144,8 +144,7 @@ void run_all(const Processor& processor, std::span<const WeightedSum> sums) {
   std::vector<std::size_t> ends;
   std::size_t result_bytes = 0;
   for (const WeightedSum& sum : sums) {
-    ends.push_back((ends.empty() ? 0 : ends.back()) +
-                   ((sum.count + grain_of(sum) - 1) / grain_of(sum)));
+    ends.push_back((ends.empty() ? 0 : ends.back()) + divide_up(sum.count, grain_of(sum)));
     result_bytes += sum.count * size_of(sum.rule.output);
   }
   visit_accumulator(sums.front().rule.accumulator, [&]<class Sum>(std::type_identity<Sum>) {
@@ -168,6 +167,8 @@ void run_all(const Processor& processor, std::span<const WeightedSum> sums) {
 
 void run(const Processor& processor, const WeightedSum& sum) { run_all(processor, {&sum, 1}); }
 
-void run(const Processor& processor, const SumBatch& batch) { run_all(processor, batch.sums); }
+void run(const Processor& processor, const Batch<WeightedSum>& batch) {
+  run_all(processor, batch.commands);
+}
 
 }  // namespace tensorhold::cpu

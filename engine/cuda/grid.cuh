@@ -4,7 +4,9 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
+#include "engine/core/divide_up.h"
 #include "engine/cuda/handles.h"
 #include "engine/cuda/kernels.h"
 
@@ -17,12 +19,17 @@ inline constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
 /// What a block may have without asking for more.
 inline constexpr std::size_t kDefaultSharedBytes = 48 * 1024;
 
-__host__ __device__ constexpr std::size_t divide_up(std::size_t a, std::size_t b) {
-  return (a + b - 1) / b;
-}
-
 __device__ inline std::size_t thread_index() {
   return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
+
+/// Lets the compiler use global loads and stores on an address that it read from memory.
+/// It takes bytes, since nvcc 13.0 fails on this with a pointer to a struct of one byte.
+template <class Byte>
+__device__ Byte* in_global(Byte* address) {
+  static_assert(std::is_same_v<const Byte, const std::byte>);
+  __builtin_assume(__isGlobal(address));
+  return address;
 }
 
 struct Grid {

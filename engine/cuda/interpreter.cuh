@@ -4,6 +4,9 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
+#include <span>
+#include <vector>
 
 #include "engine/cuda/opcodes.cuh"
 #include "engine/cuda/patch.cuh"
@@ -226,12 +229,34 @@ bool translate(const Elementwise& command, const Step& step, ArgumentsFor<R>& ar
   return true;
 }
 
+/// Makes the loop of a batch's first command cover them all, for as long as the tables live.
+inline DeviceTables list_loops(const Queue& queue, std::span<const Elementwise> commands,
+                               PlanedLoop& loop) {
+  std::vector<std::int64_t> columns;
+  std::vector<std::byte*> arrays;
+  BlockRuns runs;
+  for (const Elementwise& command : commands) {
+    columns.push_back(command.loop.extents.front());
+    arrays.insert(arrays.end(), command.arrays.begin(), command.arrays.end());
+    runs.add(divide_up(columns.back(), loop.block_columns));
+  }
+  DeviceTables tables(queue, commands.size() * (sizeof(std::int64_t) + BlockRuns::kTableBytes) +
+                                 arrays.size() * sizeof(std::byte*));
+  loop.listed = {tables.add(columns), tables.add(arrays),
+                 static_cast<unsigned>(commands.front().arrays.size()), runs.add_to(tables)};
+  loop.blocks = runs.total();
+  tables.upload();
+  return tables;
+}
+
 }  // namespace interpreter
 
-/// Launches the kernel for a repertoire, unless the command is beyond that.
+/// Launches the kernel for a repertoire, unless the program is beyond that. There is one command,
+/// or those of a batch if the repertoire is not lean.
 template <class R>
-bool try_interpret(const Queue& queue, const Elementwise& command) {
+bool try_interpret(const Queue& queue, std::span<const Elementwise> commands) {
   using namespace interpreter;
+  const Elementwise& command = commands.front();
   using Word = typename R::Word;
   const Program& program = command.program;
   ArgumentsFor<R> args{{0, static_cast<unsigned>(program.slot_count), {}, {}},
@@ -245,10 +270,15 @@ bool try_interpret(const Queue& queue, const Elementwise& command) {
   }
 
   constexpr std::size_t kSlotBytes = kPatchThreads * sizeof(Values<Word>);
-  if (slots * kSlotBytes > kDefaultSharedBytes) {
+  // The kernel has a little shared memory besides.
+  if (slots * kSlotBytes >= kDefaultSharedBytes) {
     check(cudaFuncSetAttribute(interpret<R>, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                (Program::kMaxSlots + 2) * kSlotBytes),
           "allow a kernel more shared memory");
+  }
+  std::optional<DeviceTables> tables;
+  if constexpr (!R::kIsLean) {
+    if (commands.size() > 1) tables = list_loops(queue, commands, args.loop);
   }
   start(queue, interpret<R>, {args.loop.blocks, kPatchThreads, slots * kSlotBytes}, args);
   return true;

@@ -23,7 +23,6 @@ struct Queue {
 
 void launch(const Queue& queue, const Copy& copy);
 void launch(const Queue& queue, const WeightedSum& sum);
-void launch(const Queue& queue, const SumBatch& batch);
 void launch(const Queue& queue, const TrimmedMean& mean);
 void launch(const Queue& queue, const Elementwise& command);
 void launch(const Queue& queue, const Join& join);
@@ -38,12 +37,18 @@ void launch(const Queue& queue, const SelectEntries& select);
 void launch(const Queue& queue, const EncodeThreshold& encode);
 void launch(const Queue& queue, const CheckEntries& check);
 void launch(const Queue& queue, const DecodeThreshold& decode);
+void launch(const Queue& queue, const Batch<WeightedSum>& batch);
+void launch(const Queue& queue, const Batch<TrimmedMean>& batch);
+void launch(const Queue& queue, const Batch<Elementwise>& batch);
+void launch(const Queue& queue, const Batch<Reduce>& batch);
 
 // These need the GPU to be the current one, too.
 std::size_t scratch_bytes(const TrimmedMean& mean);
 std::size_t scratch_bytes(const Sort& sort);
 std::size_t scratch_bytes(const Reduce& reduce);
 std::size_t scratch_bytes(const CheckEntries& check);
+std::size_t scratch_bytes(const Batch<TrimmedMean>& batch);
+std::size_t scratch_bytes(const Batch<Reduce>& batch);
 
 /// Throws if this program holds no code that the current GPU can run.
 void check_kernels_load();

@@ -47,8 +47,7 @@ struct Packed {
 
 template <class T>
 __device__ T& global_at(std::byte* address) {
-  __builtin_assume(__isGlobal(address));
-  return *reinterpret_cast<T*>(address);
+  return *reinterpret_cast<T*>(in_global(address));
 }
 
 /// Accesses that move whole groups of elements of type T, as unsigned bits. `has(group)` says which
@@ -160,7 +159,20 @@ class GeneralPatch {
   static bool suits(const PlanedLoop& /*loop*/) { return true; }
   static bool suits(Packing /*packing*/) { return true; }
 
-  __device__ explicit GeneralPatch(const PlanedLoop& loop) : loop_(loop) {}
+  __device__ explicit GeneralPatch(const PlanedLoop& loop) : loop_(loop) {
+    const ListedLoops& listed = loop.listed;
+    if (listed.columns == nullptr) return;
+    const auto [command, block] = listed.index.find(blockIdx.x);
+    if (threadIdx.x < listed.array_count) {
+      own_loop().arrays[threadIdx.x] =
+          listed.arrays[std::size_t{command} * listed.array_count + threadIdx.x];
+    }
+    if (threadIdx.x == 0) {
+      own_loop().columns = listed.columns[command];
+      own_loop().block = block;
+    }
+    __syncthreads();
+  }
 
   template <class T>
   __device__ void load(unsigned array, Packing packing, Values<Word>& values) const {
@@ -203,6 +215,18 @@ class GeneralPatch {
  private:
   static constexpr unsigned kLanes = Values<Word>::kLanes;
 
+  /// The block's own among the loops of a batch.
+  struct OwnLoop {
+    std::byte* arrays[Program::kMaxArrays];
+    std::int64_t columns;
+    unsigned block;
+  };
+
+  __device__ static OwnLoop& own_loop() {
+    __shared__ OwnLoop own;
+    return own;
+  }
+
   /// The patch in one array.
   struct Place {
     const PlanedLoop& loop;
@@ -241,11 +265,13 @@ class GeneralPatch {
     unsigned block = 0;
     asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
     asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
-    Corner corner = loop_.corner_of(block, thread, kLanes);
     const PatchedArray& array = loop_.arrays[index];
+    const bool is_listed = loop_.listed.columns != nullptr;
+    std::byte* data = is_listed ? own_loop().arrays[index] : array.data;
+    Corner corner = loop_.corner_of(is_listed ? own_loop().block : block, thread, kLanes);
     Place place{loop_, array,
-                array.data + corner.column * array.column_stride + corner.row * array.row_stride,
-                within_reach(loop_.columns - corner.column),
+                data + corner.column * array.column_stride + corner.row * array.row_stride,
+                within_reach((is_listed ? own_loop().columns : loop_.columns) - corner.column),
                 corner.plane < loop_.planes ? within_reach(loop_.rows - corner.row) : 0};
 #pragma unroll 1
     for (unsigned level = 0; level < loop_.plane_rank; ++level) {

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "engine/core/array_type.h"
-#include "engine/cuda/grid.cuh"
+#include "engine/cuda/block_index.cuh"
 
 namespace tensorhold::cuda {
 
@@ -76,7 +76,17 @@ struct PatchedLoop {
   PatchedArray arrays[Program::kMaxArrays];
 };
 
-/// The same with its planes, which take most of the room. A smaller argument launches sooner.
+/// The flat loops of a batch, which differ in their lengths and addresses alone.
+struct ListedLoops {
+  /// Null outside a batch.
+  const std::int64_t* columns;
+  /// `array_count` for each loop.
+  std::byte* const* arrays;
+  unsigned array_count;
+  BlockIndex index;
+};
+
+/// A PatchedLoop with its planes, which take most of the room. A smaller argument launches sooner.
 struct PlanedLoop : PatchedLoop {
   PlanedLoop(const Loop& loop, unsigned lanes) : PatchedLoop(loop, lanes) {
     for (unsigned level = 0; level < plane_rank; ++level)
@@ -92,6 +102,7 @@ struct PlanedLoop : PatchedLoop {
     return PatchedLoop::add_array(command, index, width, lanes);
   }
 
+  ListedLoops listed{};
   /// Innermost first, and for each array in turn.
   Divisor plane_extents[kMaxRank - 2];
   std::int64_t plane_strides[Program::kMaxStrides];

@@ -3,8 +3,10 @@
 // result is the same from run to run.
 #include <algorithm>
 #include <bit>
+#include <span>
+#include <vector>
 
-#include "engine/cuda/grid.cuh"
+#include "engine/cuda/block_index.cuh"
 
 namespace tensorhold::cuda {
 namespace {
@@ -62,12 +64,25 @@ __device__ typename Reducer::State fold(const T* input, const Share& share, cons
 }
 
 template <class Reducer>
+struct Task {
+  Pass pass;
+  Reducer reducer;
+};
+
+/// Runs the listed tasks, or if there are none the one that travels with the launch.
+template <class Reducer>
 __global__ void __launch_bounds__(kBlockThreads)
-    reduce_pass(const __grid_constant__ Pass pass, const __grid_constant__ Reducer reducer) {
+    reduce_pass(const __grid_constant__ Task<Reducer> only, const Task<Reducer>* listed,
+                const BlockIndex index) {
   using State = typename Reducer::State;
+  const auto place = listed == nullptr ? BlockIndex::Place{0, blockIdx.x} : index.find(blockIdx.x);
+  const Task<Reducer>& task = listed == nullptr ? only : listed[place.command];
+  const Pass& pass = task.pass;
+  const Reducer& reducer = task.reducer;
   const unsigned team_size = 1U << pass.team_bits;
   const unsigned member = threadIdx.x & (team_size - 1);
-  const std::uint64_t team = thread_index() >> pass.team_bits;
+  const std::uint64_t team =
+      (std::uint64_t{place.block} * kBlockThreads + threadIdx.x) >> pass.team_bits;
   std::uint64_t outer = team;
   const std::uint64_t column = pass.inner.split(outer);
   const std::uint64_t chunk = pass.chunks.split(outer);
@@ -80,13 +95,13 @@ __global__ void __launch_bounds__(kBlockThreads)
     const Share share{first, step, pass.length, (outer * pass.length + first) * inner + column,
                       step * inner};
     if (pass.merges) {
-      state = fold<Reducer>(reinterpret_cast<const State*>(pass.input), share,
+      state = fold<Reducer>(reinterpret_cast<const State*>(in_global(pass.input)), share,
                             [](State partial, std::uint64_t) { return partial; });
     } else {
       const double center = pass.centers == nullptr ? 0 : pass.centers[outer * inner + column];
       reducer.visit_element([&]<class T>(std::type_identity<T>) {
         state = fold<Reducer>(
-            reinterpret_cast<const T*>(pass.input), share,
+            reinterpret_cast<const T*>(in_global(pass.input)), share,
             [&](T element, std::uint64_t index) { return reducer.term(element, {index, center}); });
       });
     }
@@ -128,6 +143,49 @@ Pass first_pass(const Reduce& reduce) {
           static_cast<unsigned>(size_of(reduce.rule.output))};
 }
 
+template <class Reducer>
+void launch_tasks(const Queue& queue, const std::vector<Task<Reducer>>& tasks) {
+  BlockRuns runs;
+  for (const auto& [pass, reducer] : tasks)
+    runs.add(Grid::over(pass.teams << pass.team_bits).blocks);
+  if (tasks.size() == 1) {
+    start(queue, reduce_pass<Reducer>, {runs.total()}, tasks.front(), nullptr, BlockIndex{});
+  } else if (!tasks.empty()) {
+    DeviceTables tables(queue, tasks.size() * (sizeof(Task<Reducer>) + BlockRuns::kTableBytes));
+    const Task<Reducer>* listed = tables.add(tasks);
+    const BlockIndex index = runs.add_to(tables);
+    tables.upload();
+    start(queue, reduce_pass<Reducer>, {runs.total()}, tasks.front(), listed, index);
+  }
+}
+
+template <class Reducer>
+void launch_with(const Queue& queue, std::span<const Reduce> reductions) {
+  std::vector<Task<Reducer>> firsts;
+  std::vector<Task<Reducer>> seconds;
+  std::byte* states = queue.scratch;
+  for (const Reduce& reduce : reductions) {
+    visit_reducer(reduce.rule, [&]<class Own>([[maybe_unused]] const Own& reducer) {
+      if constexpr (std::same_as<Own, Reducer>) firsts.push_back({first_pass(reduce), reducer});
+    });
+    auto& [first, reducer] = firsts.back();
+    const std::size_t chunks = first.chunks.value();
+    if (chunks == 1) continue;
+    first.output = states;
+    seconds.push_back({{states, true, first.teams / chunks, chunks, first.inner, Divisor(1),
+                        team_bits_for(chunks), nullptr, reduce.destination, first.result_width},
+                       reducer});
+    states += scratch_bytes(reduce);
+  }
+  launch_tasks(queue, firsts);
+  launch_tasks(queue, seconds);
+}
+
+void launch_all(const Queue& queue, std::span<const Reduce> reductions) {
+  visit_reducer(reductions.front().rule,
+                [&]<class Reducer>(const Reducer&) { launch_with<Reducer>(queue, reductions); });
+}
+
 }  // namespace
 
 std::size_t scratch_bytes(const Reduce& reduce) {
@@ -135,19 +193,13 @@ std::size_t scratch_bytes(const Reduce& reduce) {
   return pass.chunks.value() == 1 ? 0 : pass.teams * reducers::kMaxStateBytes;
 }
 
-void launch(const Queue& queue, const Reduce& reduce) {
-  visit_reducer(reduce.rule, [&]<class Reducer>(const Reducer& reducer) {
-    const auto run = [&](const Pass& pass) {
-      start(queue, reduce_pass<Reducer>, Grid::over(pass.teams << pass.team_bits), pass, reducer);
-    };
-    Pass first = first_pass(reduce);
-    const std::size_t chunks = first.chunks.value();
-    if (chunks == 1) return run(first);
-    first.output = queue.scratch;
-    run(first);
-    run({queue.scratch, true, first.teams / chunks, chunks, first.inner, Divisor(1),
-         team_bits_for(chunks), nullptr, reduce.destination, first.result_width});
-  });
+std::size_t scratch_bytes(const Batch<Reduce>& batch) {
+  std::size_t total = 0;
+  for (const Reduce& reduce : batch.commands) total += scratch_bytes(reduce);
+  return total;
 }
+
+void launch(const Queue& queue, const Reduce& reduce) { launch_all(queue, {&reduce, 1}); }
+void launch(const Queue& queue, const Batch<Reduce>& batch) { launch_all(queue, batch.commands); }
 
 }  // namespace tensorhold::cuda

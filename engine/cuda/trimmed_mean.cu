@@ -2,18 +2,20 @@
 // registers; more are sorted in the thread's column of shared memory, or of global memory if need
 // be.
 #include <algorithm>
-#include <array>
+#include <bit>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "engine/core/byte_size.h"
-#include "engine/cuda/device_table.h"
-#include "engine/cuda/grid.cuh"
+#include "engine/cuda/block_index.cuh"
 #include "engine/ops/order_key.h"
 #include "engine/ops/sorting_network.h"
 
 namespace tensorhold::cuda {
 namespace {
 
+constexpr unsigned kMinInRegisters = 8;
 constexpr unsigned kMaxInRegisters = 32;
 constexpr unsigned kThreads = 128;
 
@@ -29,8 +31,32 @@ struct Arguments {
   std::byte* destination;
 };
 
-struct InlineInputs {
-  const std::byte* data[kMaxInRegisters];
+/// The means of one launch.
+struct Listing {
+  const Arguments* means;
+  /// `pitch` for each mean. Those past the last repeat it, so that they can be loaded without a
+  /// test.
+  const std::byte* const* inputs;
+  unsigned pitch;
+  BlockIndex index;
+  std::size_t blocks;
+};
+
+/// The calling thread's element, which may lie past the end of its mean.
+struct Element {
+  __device__ Element(const Listing& listing, BlockIndex::Place place)
+      : args(listing.means[place.command]),
+        inputs(listing.inputs + std::size_t{place.command} * listing.pitch),
+        at(std::size_t{place.block} * kThreads + threadIdx.x) {}
+
+  template <class T>
+  __device__ T load(unsigned input) const {
+    return reinterpret_cast<const T*>(in_global(inputs[input]))[at];
+  }
+
+  const Arguments args;
+  const std::byte* const* inputs;
+  std::size_t at;
 };
 
 /// A thread's keys, between those of other threads.
@@ -86,7 +112,7 @@ __device__ void store_mean(const Arguments& args, std::size_t at, Column<Key> so
       if (args.keeps_nan && sorted[args.input_count - 1] == ~Key{0})
         sum = value(args.input_count - 1);
     }
-    reinterpret_cast<T*>(args.destination)[at] = round_sum<T>(sum);
+    reinterpret_cast<T*>(in_global(args.destination))[at] = round_sum<T>(sum);
   });
 }
 
@@ -122,19 +148,16 @@ __device__ void sort_registers(Key (&keys)[kCount],
   (exchange(keys[kLower<kCount, kIndices>], keys[kUpper<kCount, kIndices>]), ...);
 }
 
-/// Inputs past the last repeat it, so that they can be loaded without a test.
 template <class Key, unsigned kCount>
-__global__ void __launch_bounds__(kThreads)
-    trim_in_registers(const __grid_constant__ Arguments args,
-                      const __grid_constant__ InlineInputs inputs) {
-  const std::size_t at = thread_index();
-  if (at >= args.count) return;
+__global__ void __launch_bounds__(kThreads) trim_in_registers(const Listing listing) {
+  const Element element(listing, listing.index.find(blockIdx.x));
+  const Arguments& args = element.args;
+  if (element.at >= args.count) return;
   Key keys[kCount];
   visit_element<Key>(args.rule.input, [&]<class T>(std::type_identity<T>) {
     T elements[kCount];
 #pragma unroll
-    for (unsigned i = 0; i < kCount; ++i)
-      elements[i] = reinterpret_cast<const T*>(inputs.data[i])[at];
+    for (unsigned i = 0; i < kCount; ++i) elements[i] = element.load<T>(i);
 #pragma unroll
     for (unsigned i = 0; i < kCount; ++i) keys[i] = key_of(elements[i]);
   });
@@ -146,21 +169,21 @@ __global__ void __launch_bounds__(kThreads)
   const Column<Key> sorted = shared_column<Key>();
 #pragma unroll
   for (unsigned i = 0; i < kCount; ++i) sorted[i] = keys[i];
-  store_mean(args, at, sorted);
+  store_mean(args, element.at, sorted);
 }
 
 template <class Key>
-__global__ void __launch_bounds__(kThreads)
-    trim_in_memory(const __grid_constant__ Arguments args, const std::byte* const* inputs,
-                   Key* global) {
+__global__ void __launch_bounds__(kThreads) trim_in_memory(const Listing listing, Key* global) {
   const unsigned threads = gridDim.x * kThreads;
   const Column<Key> keys =
       global == nullptr ? shared_column<Key>() : Column<Key>{global + thread_index(), threads};
-  for (std::size_t at = thread_index(); at < args.count; at += threads) {
+  for (std::size_t block = blockIdx.x; block < listing.blocks; block += gridDim.x) {
+    const Element element(listing, listing.index.find(static_cast<unsigned>(block)));
+    const Arguments& args = element.args;
+    if (element.at >= args.count) continue;
     visit_element<Key>(args.rule.input, [&]<class T>(std::type_identity<T>) {
 #pragma unroll 4
-      for (unsigned i = 0; i < args.input_count; ++i)
-        keys[i] = key_of(reinterpret_cast<const T*>(inputs[i])[at]);
+      for (unsigned i = 0; i < args.input_count; ++i) keys[i] = key_of(element.load<T>(i));
     });
     for_each_comparator(args.input_count, [&](std::size_t i, std::size_t j) {
       Key lower = keys[i];
@@ -169,55 +192,77 @@ __global__ void __launch_bounds__(kThreads)
       keys[i] = lower;
       keys[j] = upper;
     });
-    store_mean(args, at, keys);
+    store_mean(args, element.at, keys);
   }
 }
 
-std::size_t block_bytes(const TrimmedMean& mean) {
+using Means = std::span<const TrimmedMean>;
+
+std::size_t block_bytes(Means means) {
+  const TrimmedMean& mean = means.front();
   return mean.inputs.size() * kThreads * std::max<std::size_t>(size_of(mean.rule.input), 4);
 }
 
-std::size_t blocks_in_memory(const TrimmedMean& mean) {
-  const std::size_t most = block_bytes(mean) <= kDefaultSharedBytes
-                               ? 64 * kKiB
-                               : divide_up(kGlobalBytes, block_bytes(mean));
-  return std::min(divide_up(mean.count, kThreads), most);
+bool fits_in_shared(Means means) { return block_bytes(means) <= kDefaultSharedBytes; }
+
+std::size_t blocks_in_memory(Means means) {
+  std::size_t blocks = 0;
+  for (const TrimmedMean& mean : means) blocks += divide_up(mean.count, kThreads);
+  return std::min(blocks,
+                  fits_in_shared(means) ? 64 * kKiB : divide_up(kGlobalBytes, block_bytes(means)));
 }
 
-template <class Key, unsigned kCount = 8>
-void launch_with(const Queue& queue, const TrimmedMean& mean, const Arguments& args) {
+std::size_t scratch_for(Means means) {
+  return fits_in_shared(means) ? 0 : blocks_in_memory(means) * block_bytes(means);
+}
+
+template <class Key, unsigned kCount = kMinInRegisters>
+void launch_with(const Queue& queue, Means means, const Listing& listing) {
   if constexpr (kCount <= kMaxInRegisters) {
-    if (mean.inputs.size() > kCount) return launch_with<Key, 2 * kCount>(queue, mean, args);
-    InlineInputs inputs{};
-    for (std::size_t i = 0; i < kCount; ++i)
-      inputs.data[i] = mean.inputs[std::min(i, mean.inputs.size() - 1)];
+    if (listing.pitch > kCount) return launch_with<Key, 2 * kCount>(queue, means, listing);
     start(queue, trim_in_registers<Key, kCount>,
-          {divide_up(mean.count, kThreads), kThreads, kCount * kThreads * sizeof(Key)}, args,
-          inputs);
+          {listing.blocks, kThreads, kCount * kThreads * sizeof(Key)}, listing);
   } else {
-    const DeviceTable<const std::byte*> inputs(queue, mean.inputs);
-    const bool is_shared = block_bytes(mean) <= kDefaultSharedBytes;
+    const bool is_shared = fits_in_shared(means);
     start(queue, trim_in_memory<Key>,
-          {blocks_in_memory(mean), kThreads, is_shared ? block_bytes(mean) : 0}, args,
-          inputs.data(), is_shared ? nullptr : reinterpret_cast<Key*>(queue.scratch));
+          {blocks_in_memory(means), kThreads, is_shared ? block_bytes(means) : 0}, listing,
+          is_shared ? nullptr : reinterpret_cast<Key*>(queue.scratch));
   }
+}
+
+void launch_all(const Queue& queue, Means means) {
+  const auto input_count = static_cast<unsigned>(means.front().inputs.size());
+  const unsigned pitch = input_count > kMaxInRegisters
+                             ? input_count
+                             : std::max(std::bit_ceil(input_count), kMinInRegisters);
+  std::vector<Arguments> arguments;
+  std::vector<const std::byte*> inputs;
+  BlockRuns runs;
+  for (const TrimmedMean& mean : means) {
+    arguments.push_back({mean.rule, mean.count, input_count, static_cast<unsigned>(mean.dropped),
+                         mean.keeps_nan, mean.destination});
+    inputs.insert(inputs.end(), mean.inputs.begin(), mean.inputs.end());
+    inputs.insert(inputs.end(), pitch - input_count, mean.inputs.back());
+    runs.add(divide_up(mean.count, kThreads));
+  }
+  DeviceTables tables(queue, means.size() * (sizeof(Arguments) + pitch * sizeof(std::byte*) +
+                                             BlockRuns::kTableBytes));
+  const Listing listing{tables.add(arguments), tables.add(inputs), pitch, runs.add_to(tables),
+                        runs.total()};
+  tables.upload();
+  if (size_of(means.front().rule.input) == 8)
+    return launch_with<std::uint64_t>(queue, means, listing);
+  launch_with<std::uint32_t>(queue, means, listing);
 }
 
 }  // namespace
 
-std::size_t scratch_bytes(const TrimmedMean& mean) {
-  return block_bytes(mean) <= kDefaultSharedBytes ? 0 : blocks_in_memory(mean) * block_bytes(mean);
-}
+std::size_t scratch_bytes(const TrimmedMean& mean) { return scratch_for({&mean, 1}); }
+std::size_t scratch_bytes(const Batch<TrimmedMean>& batch) { return scratch_for(batch.commands); }
 
-void launch(const Queue& queue, const TrimmedMean& mean) {
-  const Arguments args{mean.rule,
-                       mean.count,
-                       static_cast<unsigned>(mean.inputs.size()),
-                       static_cast<unsigned>(mean.dropped),
-                       mean.keeps_nan,
-                       mean.destination};
-  if (size_of(mean.rule.input) == 8) return launch_with<std::uint64_t>(queue, mean, args);
-  launch_with<std::uint32_t>(queue, mean, args);
+void launch(const Queue& queue, const TrimmedMean& mean) { launch_all(queue, {&mean, 1}); }
+void launch(const Queue& queue, const Batch<TrimmedMean>& batch) {
+  launch_all(queue, batch.commands);
 }
 
 }  // namespace tensorhold::cuda

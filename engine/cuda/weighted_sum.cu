@@ -4,11 +4,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <span>
-#include <utility>
 #include <vector>
 
-#include "engine/cuda/device_table.h"
-#include "engine/cuda/grid.cuh"
+#include "engine/cuda/block_index.cuh"
 
 namespace tensorhold::cuda {
 namespace {
@@ -46,8 +44,7 @@ struct Arguments {
 
 template <class T, unsigned kCount>
 __device__ Pack<T, kCount> load(const std::byte* array, std::size_t first) {
-  __builtin_assume(__isGlobal(array));
-  return *reinterpret_cast<const Pack<T, kCount>*>(array + first * sizeof(T));
+  return *reinterpret_cast<const Pack<T, kCount>*>(in_global(array) + first * sizeof(T));
 }
 
 template <class T, unsigned kTerms, class Sum, unsigned kCount>
@@ -133,20 +130,12 @@ __global__ void __launch_bounds__(kBlockThreads)
   sum_block<Sum>(args, blockIdx.x);
 }
 
-/// `starts` has the first block of each of the `count` sums.
 template <class Sum>
 __global__ void __launch_bounds__(kBlockThreads)
-    listed_sums(const Arguments<ListedOperands>* __restrict__ sums,
-                const unsigned* __restrict__ starts, unsigned count) {
-  // Each step of the search looks at 32 places at once.
-  unsigned index = 0;
-  for (unsigned step = 1U << (31 - __clz(count - 1 | 1)) / 5 * 5; step > 0; step /= kWarpThreads) {
-    const unsigned place = index + threadIdx.x % kWarpThreads * step;
-    index += (__popc(__ballot_sync(kWholeWarp, place < count && starts[place] <= blockIdx.x)) - 1) *
-             step;
-  }
-  const Arguments<ListedOperands> args = sums[index];
-  sum_block<Sum>(args, blockIdx.x - starts[index]);
+    listed_sums(const Arguments<ListedOperands>* __restrict__ sums, const BlockIndex index) {
+  const BlockIndex::Place place = index.find(blockIdx.x);
+  const Arguments<ListedOperands> args = sums[place.command];
+  sum_block<Sum>(args, place.block);
 }
 
 template <class Operands>
@@ -167,22 +156,21 @@ void launch_listed(const Queue& queue, std::span<const WeightedSum> sums) {
     terms += sum.terms.size();
     destinations += sum.destinations.size();
   }
-  DeviceTables tables(queue, sums.size() * (sizeof(Arguments<ListedOperands>) + sizeof(unsigned)) +
-                                 terms * sizeof(SumTerm) + destinations * sizeof(std::byte*));
+  DeviceTables tables(queue,
+                      sums.size() * (sizeof(Arguments<ListedOperands>) + BlockRuns::kTableBytes) +
+                          terms * sizeof(SumTerm) + destinations * sizeof(std::byte*));
   std::vector<Arguments<ListedOperands>> arguments;
-  std::vector<unsigned> starts;
-  std::size_t blocks = 0;
+  arguments.reserve(sums.size());
+  BlockRuns runs;
   for (const WeightedSum& sum : sums) {
     arguments.push_back(
         arguments_for(sum, ListedOperands{tables.add(sum.terms), tables.add(sum.destinations)}));
-    starts.push_back(static_cast<unsigned>(
-        std::exchange(blocks, blocks + divide_up(sum.count, kBlockElements<Sum>))));
+    runs.add(divide_up(sum.count, kBlockElements<Sum>));
   }
   const auto* listed_arguments = tables.add(arguments);
-  const unsigned* listed_starts = tables.add(starts);
+  const BlockIndex index = runs.add_to(tables);
   tables.upload();
-  start(queue, listed_sums<Sum>, {blocks}, listed_arguments, listed_starts,
-        static_cast<unsigned>(sums.size()));
+  start(queue, listed_sums<Sum>, {runs.total()}, listed_arguments, index);
 }
 
 }  // namespace
@@ -199,10 +187,10 @@ void launch(const Queue& queue, const WeightedSum& sum) {
   });
 }
 
-void launch(const Queue& queue, const SumBatch& batch) {
-  visit_accumulator(batch.sums.front().rule.accumulator, [&]<class Sum>(std::type_identity<Sum>) {
-    launch_listed<Sum>(queue, batch.sums);
-  });
+void launch(const Queue& queue, const Batch<WeightedSum>& batch) {
+  visit_accumulator(
+      batch.commands.front().rule.accumulator,
+      [&]<class Sum>(std::type_identity<Sum>) { launch_listed<Sum>(queue, batch.commands); });
 }
 
 void check_kernels_load() {

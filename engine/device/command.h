@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "engine/core/divide_up.h"
 #include "engine/ops/compression.h"
 #include "engine/ops/elementwise/program.h"
 #include "engine/ops/loop.h"
@@ -43,11 +44,6 @@ struct WeightedSum {
   const std::byte* base;
   std::vector<SumTerm> terms;
   std::vector<std::byte*> destinations;
-};
-
-/// Sums that have one accumulator and are independent of each other, in one launch.
-struct SumBatch {
-  std::vector<WeightedSum> sums;
 };
 
 /// Sorts the inputs element by element, drops some at each end, and applies a SumRule to the rest
@@ -167,9 +163,7 @@ struct Selection {
   static constexpr std::size_t kChunkElements = 32768;
   static constexpr std::size_t kChunkWords = kChunkElements / 32;
 
-  static std::size_t chunks_for(std::size_t count) {
-    return (count + kChunkElements - 1) / kChunkElements;
-  }
+  static std::size_t chunks_for(std::size_t count) { return divide_up(count, kChunkElements); }
 
   static std::size_t words_for(std::size_t count) { return chunks_for(count) * (kChunkWords + 1); }
 
@@ -220,8 +214,19 @@ struct DecodeThreshold {
   std::byte* target;
 };
 
-using Command = std::variant<Copy, WeightedSum, SumBatch, TrimmedMean, Elementwise, Join, Gather,
-                             Permute, Sort, Reduce, Matmul, EncodeBitmap, DecodeBitmap,
-                             SelectEntries, EncodeThreshold, CheckEntries, DecodeThreshold>;
+/// Commands that are independent of each other, in one launch. They have in common:
+///   WeightedSum  the accumulator
+///   TrimmedMean  the number of inputs, and whether their elements take 8 bytes
+///   Elementwise  the program and the strides, which are 0, or 1 for an aligned array, on one level
+///   Reduce       the type of their reducers
+template <class Kind>
+struct Batch {
+  std::vector<Kind> commands;
+};
+
+using Command = std::variant<Copy, WeightedSum, TrimmedMean, Elementwise, Join, Gather, Permute,
+                             Sort, Reduce, Matmul, EncodeBitmap, DecodeBitmap, SelectEntries,
+                             EncodeThreshold, CheckEntries, DecodeThreshold, Batch<WeightedSum>,
+                             Batch<TrimmedMean>, Batch<Elementwise>, Batch<Reduce>>;
 
 }  // namespace tensorhold

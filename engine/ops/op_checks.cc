@@ -90,4 +90,13 @@ bool writes_inputs(const OpDefinition& definition, const Op& op) {
   return std::holds_alternative<StoreOp>(definition.kind) || get_flag(op.attributes, "propagate");
 }
 
+bool updates_outputs(const OpDefinition& definition) {
+  const auto is = [&]<class Kind>(Kind op) {
+    const Kind* own = std::get_if<Kind>(&definition.kind);
+    return own != nullptr && *own == op;
+  };
+  return is(AcrossOp::kAccumulate) || is(ModelOp::kContribute) || is(CodeOp::kDecodeBitmap) ||
+         is(CodeOp::kDecodeThreshold);
+}
+
 }  // namespace tensorhold

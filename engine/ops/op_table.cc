@@ -17,7 +17,6 @@ constexpr Arity kTwo{2, 2};
 constexpr Arity kThree{3, 3};
 constexpr Arity kOneOrNone{0, 1};
 constexpr Arity kOneOrMore{1, Arity::kAny};
-constexpr bool kInspectsValues = true;
 
 Rows across_arrays() {
   return {
@@ -32,7 +31,8 @@ Rows across_arrays() {
         "Adds the inputs to the output, which starts at zero if it is missing.",
         kOneOrMore,
         kOne,
-        {{"weights", kReals, "A finite factor for each input."}}},
+        {{"weights", kReals, "A finite factor for each input."},
+         {"dtype", kText, "Of the output. By default what it has, or else that of the inputs."}}},
        AcrossOp::kAccumulate},
       {{"median", "The median of the inputs, element by element; NaN if any is.", kOneOrMore, kOne},
        AcrossOp::kMedian},
@@ -42,6 +42,28 @@ Rows across_arrays() {
         kOne,
         {{"fraction", kReal, "Required. Drops floor(fraction * n) values at each end."}}},
        AcrossOp::kTrimmedMean},
+  };
+}
+
+Rows whole_models() {
+  return {
+      {{"contribute",
+        "Adds a group to a running sum, which is the output group. Refuses a NaN or an infinity.",
+        kOne,
+        kOne,
+        {{"weight", kReal, "Positive. By default 1."},
+         {"contributor", kText, "Who it is from; each may contribute once. By default a number."}}},
+       ModelOp::kContribute,
+       Inspection::kOnce},
+      {{"running_mean", "The weighted mean of the groups in a running sum, in their own dtypes.",
+        kOne, kOne},
+       ModelOp::kRunningMean},
+      {{"clip_by_norm",
+        "An array or a whole group, scaled down if its norm is too large. Dtypes stay.",
+        kOne,
+        kOne,
+        {{"max_norm", kReal, "Required."}}},
+       ModelOp::kClipByNorm},
   };
 }
 
@@ -140,7 +162,7 @@ Rows order() {
         kOne,
         {{"axis", kInteger, "By default, x is flattened."}}},
        OrderOp::kTake,
-       kInspectsValues},
+       Inspection::kEachMember},
       {{"shuffle",
         "Moves the sub-arrays of all inputs by one uniformly random permutation.",
         kOneOrMore,
@@ -188,7 +210,10 @@ Rows reductions() {
       row("mean", "The mean. Integers give float64.", ReduceOp::kMean),
       row("var", "The variance.", ReduceOp::kVar),
       row("std", "The standard deviation.", ReduceOp::kStd),
-      row("norm", "The root of the sum of the squares.", ReduceOp::kNorm),
+      row("norm",
+          "The root of the sum of the squares. From a group into an array: of all its members "
+          "together, as float64.",
+          ReduceOp::kNorm),
       row("min", "The smallest value; NaN if any is.", ReduceOp::kMin),
       row("max", "The largest value; NaN if any is.", ReduceOp::kMax),
       row("argmin", "The first place of min in its sub-array.", ReduceOp::kArgmin),
@@ -199,7 +224,7 @@ Rows reductions() {
       {{"require_finite", "Fails the whole request if an input holds a NaN or an infinity.",
         kOneOrMore, kNone},
        RequireFiniteOp{},
-       kInspectsValues},
+       Inspection::kOnce},
       {{"matmul", "The matrix product, batched over the leading axes.", kTwo, kOne}, MatmulOp{}},
   };
 }
@@ -261,18 +286,18 @@ Rows compression() {
       {{"decode_bitmap", "Adds a bitmap code to the output, which starts as float32 zeros.", kOne,
         kOne},
        CodeOp::kDecodeBitmap,
-       kInspectsValues},
+       Inspection::kEachMember},
       {{"encode_threshold",
         "Gives a code of the elements that reach a threshold, and the residual.",
         kOne,
         {1, 2},
         {threshold, {"max_entries", kInteger, "Sends only the first so many."}}},
        CodeOp::kEncodeThreshold,
-       kInspectsValues},
+       Inspection::kEachMember},
       {{"decode_threshold", "Adds a threshold code to the output, which starts as float32 zeros.",
         kOne, kOne},
        CodeOp::kDecodeThreshold,
-       kInspectsValues},
+       Inspection::kEachMember},
   };
 }
 
@@ -300,6 +325,7 @@ Rows make_table() {
     }
   };
   add("Across arrays", across_arrays());
+  add("Whole models", whole_models());
   add("Elementwise, of x and y", functions_of(2));
   add("Elementwise, of x", functions_of(1));
   add("Other elementwise ops", other_elementwise());

@@ -16,6 +16,9 @@ namespace tensorhold {
 /// Ops that combine many arrays, element by element.
 enum class AcrossOp : std::uint8_t { kAverage, kAccumulate, kMedian, kTrimmedMean };
 
+/// Ops that treat a group as one model.
+enum class ModelOp : std::uint8_t { kClipByNorm, kContribute, kRunningMean };
+
 /// Ops that rearrange elements, whatever their values.
 enum class LayoutOp : std::uint8_t {
   kConcat,
@@ -59,14 +62,17 @@ enum class CodeOp : std::uint8_t {
 /// Ops that change where arrays are, or what they are called, and never their values.
 enum class StoreOp : std::uint8_t { kMove, kRename, kDelete };
 
+/// How often planning an op waits for values that a device computes, and may then refuse the
+/// request.
+enum class Inspection : std::uint8_t { kNone, kOnce, kEachMember };
+
 /// A row of the op table. The runtime has one planner for each alternative of `kind`.
 struct OpDefinition {
   OpInfo info;
-  std::variant<AcrossOp, ElementwiseOp, LayoutOp, OrderOp, ReduceOp, RequireFiniteOp, MatmulOp,
-               CodeOp, StoreOp>
+  std::variant<AcrossOp, ModelOp, ElementwiseOp, LayoutOp, OrderOp, ReduceOp, RequireFiniteOp,
+               MatmulOp, CodeOp, StoreOp>
       kind;
-  /// Whether planning it waits for values that a device computes, and may then refuse the request.
-  bool inspects_values = false;
+  Inspection inspection = Inspection::kNone;
 };
 
 std::span<const OpDefinition> op_table();
@@ -79,5 +85,8 @@ const OpDefinition& check_op(const Op& op);
 
 /// Whether a checked op changes its inputs as well as its outputs.
 bool writes_inputs(const OpDefinition& definition, const Op& op);
+
+/// Whether an op adds to the values that its outputs have.
+bool updates_outputs(const OpDefinition& definition);
 
 }  // namespace tensorhold

@@ -22,6 +22,12 @@ struct ArrayView {
 
   ArrayView with(Layout other) const { return {buffer, dtype, std::move(other)}; }
 
+  /// `count` elements of a dense view, as a vector.
+  ArrayView part(std::size_t first, std::size_t count) const {
+    return with({{{static_cast<std::int64_t>(count), 1}},
+                 layout.offset + static_cast<std::int64_t>(first)});
+  }
+
   DeviceId device() const { return buffer->device; }
   Shape shape() const { return layout.shape(); }
   ArrayType type() const { return {dtype, shape()}; }

@@ -8,6 +8,7 @@
 #include "engine/core/array.h"
 #include "engine/device/memory_pool.h"
 #include "engine/device/topology.h"
+#include "engine/runtime/tenure.h"
 
 namespace tensorhold {
 
@@ -34,6 +35,7 @@ struct DeviceArray {
 struct StoredArray {
   DeviceArray array;
   Version version = 0;
+  Tenure tenure{};
 };
 
 }  // namespace tensorhold

@@ -18,29 +18,108 @@ constexpr std::size_t kWorkerThreads = 32;
 /// Cached memory goes back to the system after one to two of these without use.
 constexpr std::chrono::seconds kIdlePeriod{5};
 
+/// An upload this small has arrived whole by the time that it could be told to wait.
+constexpr std::size_t kMaxBytesWithoutTurn = kMiB;
+
+/// The result of an upload. Each kind of write has a type of its own in the ledger.
+struct Uploaded {
+  Version version;
+};
+
+std::size_t bytes_held_by(const Response& response) {
+  constexpr std::size_t kBytesForEachPart = 192;
+  std::size_t size = (response.reports.size() + response.fetched.size()) * kBytesForEachPart;
+  for (const auto& [info, array] : response.fetched)
+    size += info.name.size() + array.bytes().size();
+  return size;
+}
+
+std::size_t bytes_held_by(const auto& /*number*/) { return 0; }
+
+template <class T>
+std::optional<T> recall_as(Ledger& ledger, const RequestId& id, Clock::time_point received,
+                           const NameSet& writes) {
+  if (id.text.empty() || writes.names().empty()) return std::nullopt;
+  std::any result = ledger.recall(id, received, writes);
+  if (!result.has_value()) return std::nullopt;
+  if (T* own = std::any_cast<T>(&result)) return std::move(*own);
+  reject("request id {} belongs to another kind of call", quote(id.text));
+}
+
 }  // namespace
 
-Engine::Engine(std::unique_ptr<Device> host, Gpus gpus, MachineOptions options)
+Engine::Engine(std::unique_ptr<Device> host, Gpus gpus, MachineOptions options,
+               LedgerOptions ledger)
     : machine_(std::move(host), std::move(gpus), std::move(options)),
+      ledger_(ledger),
       workers_(kWorkerThreads),
-      janitor_([this](const std::stop_token& stop) { release_idle_memory_until(stop); }) {}
+      janitor_([this](const std::stop_token& stop) { tidy_until(stop); }) {}
+
+template <class T, class Write>
+T Engine::write_once(const Claims& claims, const RequestId& id, Clock::time_point received,
+                     const Lifetime& lifetime, const Write& write) {
+  if (auto earlier = recall_as<T>(ledger_, id, received, claims.writes)) return std::move(*earlier);
+  const Session session = reaper_.join(lifetime.session);
+  T result = write();
+  if (claims.writes.names().empty()) return result;
+  if (!id.text.empty()) ledger_.record(id, claims.writes, result, bytes_held_by(result));
+  if (lifetime.ttl_seconds) reaper_.notice_expiry();
+  waiters_.notify(claims.writes);
+  return result;
+}
 
 Task<Response> Engine::execute(Request request, std::stop_token stop) {
   Claims claims = check_request(request);
-  return {std::move(claims), [this, request = std::move(request), stop = std::move(stop)] {
-            return execute_request(machine_, store_, request, stop);
+  return {std::move(claims), [this, request = std::move(request), stop = std::move(stop),
+                              received = Clock::now()](const Claims& held) {
+            return write_once<Response>(held, request.id, received, request.lifetime, [&] {
+              return execute_request(machine_, store_, request, stop);
+            });
           }};
 }
 
-Upload Engine::begin_upload(std::vector<ArraySpec> arrays, UploadOptions options) {
+Upload Engine::declare_upload(std::vector<ArraySpec> arrays, UploadOptions options) {
   return {machine_, std::move(arrays), std::move(options)};
 }
 
+std::optional<Version> Engine::recall(const Upload& upload) {
+  const auto earlier =
+      recall_as<Uploaded>(ledger_, upload.request().id, upload.received(), upload.claims().writes);
+  return earlier ? std::optional(earlier->version) : std::nullopt;
+}
+
+void Engine::admit(Upload& upload, std::stop_token stop,
+                   std::function<void(std::future<void>)> done) {
+  const auto start = [&upload, done = std::move(done)](bool is_stopped, Intake::Pass pass) {
+    std::packaged_task<void()> call([&] {
+      if (is_stopped) fail(ErrorCode::kCancelled, "the upload was cancelled");
+      upload.allocate(std::move(pass));
+    });
+    call();
+    done(call.get_future());
+  };
+  if (!upload.is_passing() || upload.size_bytes() <= kMaxBytesWithoutTurn)
+    return start(false, nullptr);
+  intake_.enter(upload.size_bytes(), upload.placement(), std::move(stop),
+                [start](Intake::Pass pass) {
+                  const bool is_stopped = pass == nullptr;
+                  start(is_stopped, std::move(pass));
+                });
+}
+
 Task<Version> Engine::finish_upload(Upload upload, std::stop_token stop) {
-  Claims claims = upload.check_complete();
-  return {std::move(claims), [this, upload = std::move(upload), stop = std::move(stop)] {
-            check_not_cancelled(stop);
-            return upload.commit(store_);
+  upload.check_complete();
+  Claims claims = upload.claims();
+  return {std::move(claims),
+          [this, upload = std::move(upload), stop = std::move(stop)](const Claims& held) {
+            const Request& request = upload.request();
+            const auto commit = [&] {
+              const auto bind = [&](Workspace& workspace) { upload.bind(workspace); };
+              return Uploaded{execute_request(machine_, store_, request, stop, bind).version};
+            };
+            return write_once<Uploaded>(held, request.id, upload.received(), request.lifetime,
+                                        commit)
+                .version;
           }};
 }
 
@@ -51,54 +130,44 @@ Task<Download> Engine::download(Query query) {
     reject("the ops of a download may write only temporaries, and {} is not one",
            quote(claims.writes.names().front()));
   }
-  return {std::move(claims), [this, request = std::move(request)] {
+  return {std::move(claims), [this, request = std::move(request)](const Claims& /*held*/) {
             return evaluate_request(machine_, store_, request);
           }};
 }
 
-Task<std::size_t> Engine::remove(std::vector<std::string> names, bool missing_ok,
-                                 std::stop_token stop) {
-  for (const std::string& name : names) check_name(name);
-  Claims claims{.writes = NameSet(names)};
-  return {std::move(claims), [this, names = std::move(names), missing_ok, stop = std::move(stop)] {
-            check_not_cancelled(stop);
-            Transaction transaction(store_);
-            const std::size_t count = transaction.erase_all(names, missing_ok);
-            store_.commit(transaction.take_changes());
-            return count;
+Task<std::size_t> Engine::remove(Deletion deletion, std::stop_token stop) {
+  for (const std::string& name : deletion.names) check_name(name);
+  Ledger::check(deletion.id);
+  Claims claims{.writes = NameSet(deletion.names)};
+  return {std::move(claims), [this, deletion = std::move(deletion), stop = std::move(stop),
+                              received = Clock::now()](const Claims& held) {
+            return write_once<std::size_t>(held, deletion.id, received, {}, [&] {
+              check_not_cancelled(stop);
+              Transaction transaction(store_);
+              const std::size_t count = transaction.erase_all(deletion.names, deletion.missing_ok);
+              store_.commit(transaction.take_changes());
+              return count;
+            });
           }};
 }
 
 ArrayInfo Engine::stat(std::string_view name) const {
   check_array_name(name);
-  std::vector<ArrayInfo> first = store_.list(name, "", 1);
-  if (first.empty() || first.front().name != name) fail_missing(name);
-  return std::move(first.front());
+  std::optional<ArrayInfo> info = store_.describe(name);
+  if (!info) fail_missing(name);
+  return std::move(*info);
 }
 
-std::vector<ArrayInfo> Engine::list(std::string_view prefix, std::string_view after,
-                                    std::size_t limit) const {
-  return store_.list(prefix, after, limit);
+GroupInfo Engine::stat_group(std::string_view name) const {
+  check_group_name(name);
+  GroupInfo info = store_.describe_group(name);
+  if (info.array_count == 0) fail_missing(name);
+  return info;
 }
 
 ServerInfo Engine::describe() const {
   return {std::string(release_version()), machine_.describe_devices(), machine_.describe_links(),
           store_.size()};
-}
-
-NameLocks::Lock Engine::wait_for(Claims claims) {
-  // A promise would make a system call even when the names are free.
-  std::mutex mutex;
-  std::condition_variable changed;
-  NameLocks::Lock granted;
-  locks_.acquire(std::move(claims), [&](NameLocks::Lock held) {
-    const std::scoped_lock lock(mutex);
-    granted = std::move(held);
-    changed.notify_one();
-  });
-  std::unique_lock lock(mutex);
-  changed.wait(lock, [&] { return granted != nullptr; });
-  return granted;
 }
 
 void Engine::dispatch(Claims claims, std::function<void(NameLocks::Lock)> job) {
@@ -108,12 +177,13 @@ void Engine::dispatch(Claims claims, std::function<void(NameLocks::Lock)> job) {
   });
 }
 
-void Engine::release_idle_memory_until(const std::stop_token& stop) const {
+void Engine::tidy_until(const std::stop_token& stop) {
   std::mutex mutex;
   std::condition_variable_any stopped;
   std::unique_lock lock(mutex);
   while (!stopped.wait_for(lock, stop, kIdlePeriod, [&] { return stop.stop_requested(); })) {
     machine_.release_idle_memory();
+    ledger_.forget_old();
   }
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -16,10 +17,14 @@
 #include "engine/core/response.h"
 #include "engine/core/server_info.h"
 #include "engine/core/worker_pool.h"
+#include "engine/runtime/intake.h"
+#include "engine/runtime/ledger.h"
 #include "engine/runtime/machine.h"
 #include "engine/runtime/name_locks.h"
+#include "engine/runtime/reaper.h"
 #include "engine/runtime/store.h"
 #include "engine/runtime/transfer.h"
+#include "engine/runtime/waiters.h"
 
 namespace tensorhold {
 
@@ -27,7 +32,8 @@ namespace tensorhold {
 template <class T>
 struct Task {
   Claims claims;
-  std::function<T()> body;
+  /// It is told the claims, which it then holds.
+  std::function<T(const Claims&)> body;
 };
 
 /// Holds named arrays on devices and computes on them. Thread-safe; every failure is an Error.
@@ -36,23 +42,24 @@ struct Task {
 /// Tasks that share no written name overlap, and the others run in the order of arrival.
 class Engine : Immovable {
  public:
-  explicit Engine(std::unique_ptr<Device> host, Gpus gpus = {}, MachineOptions options = {});
+  explicit Engine(std::unique_ptr<Device> host, Gpus gpus = {}, MachineOptions options = {},
+                  LedgerOptions ledger = {});
 
   /// Runs a task on the calling thread, waiting for its names and for the devices.
   template <class T>
   T run(Task<T> task) {
-    const NameLocks::Lock lock = wait_for(std::move(task.claims));
-    return std::exchange(task.body, nullptr)();
+    const NameLocks::Lock lock = locks_.wait_for(std::move(task.claims));
+    return std::exchange(task.body, nullptr)(*lock);
   }
 
   /// Runs a task on one of the engine's threads, and there calls `done`, which must not throw, with
   /// a future that is ready. Never blocks.
   template <class T, class Done>
   void submit(Task<T> task, Done done) {
-    auto body = std::make_shared<std::function<T()>>(std::move(task.body));
+    auto body = std::make_shared<decltype(task.body)>(std::move(task.body));
     dispatch(std::move(task.claims), [body, done = std::move(done)](NameLocks::Lock lock) {
       // The body goes before the lock does, so the next writer finds no reference left behind.
-      std::packaged_task<T()> call([&] { return std::exchange(*body, nullptr)(); });
+      std::packaged_task<T()> call([&] { return std::exchange(*body, nullptr)(*lock); });
       call();
       lock.reset();
       done(call.get_future());
@@ -62,8 +69,15 @@ class Engine : Immovable {
   /// A stop that is requested before the devices start cancels the request.
   Task<Response> execute(Request request, std::stop_token stop = {});
 
-  /// Allocates the arrays, which may block briefly.
-  Upload begin_upload(std::vector<ArraySpec> arrays, UploadOptions options = {});
+  /// Checks an upload, which gets its memory from `admit`, or at once from its own `allocate`.
+  Upload declare_upload(std::vector<ArraySpec> arrays, UploadOptions options = {});
+
+  /// The version that an upload got, if it has happened already under its request id.
+  std::optional<Version> recall(const Upload& upload);
+
+  /// Allocates an upload, and calls `done` as `submit` does. One that stores none of its own arrays
+  /// first waits its turn, without a thread. Any other may block the caller briefly.
+  void admit(Upload& upload, std::stop_token stop, std::function<void(std::future<void>)> done);
 
   /// Makes a complete upload visible.
   Task<Version> finish_upload(Upload upload, std::stop_token stop = {});
@@ -72,25 +86,40 @@ class Engine : Immovable {
   Task<Download> download(Query query);
 
   /// Deletes arrays and groups, and gives the number of arrays.
-  Task<std::size_t> remove(std::vector<std::string> names, bool missing_ok,
-                           std::stop_token stop = {});
+  Task<std::size_t> remove(Deletion deletion, std::stop_token stop = {});
+
+  /// Calls `done` as `submit` does, once the expectation is met or a stop is requested.
+  void wait(Expectation expectation, const std::stop_token& stop, Waiters::Done done) {
+    waiters_.add(std::move(expectation), stop, std::move(done));
+  }
+
+  Session open_session() { return reaper_.open_session(); }
 
   ArrayInfo stat(std::string_view name) const;
+  GroupInfo stat_group(std::string_view name) const;
 
-  /// The first `limit` arrays whose names start with `prefix` and sort after `after`.
-  std::vector<ArrayInfo> list(std::string_view prefix, std::string_view after,
-                              std::size_t limit) const;
+  /// The arrays whose names start with `prefix`, as they are at one moment.
+  std::vector<ArrayInfo> list(std::string_view prefix = {}) const { return store_.list(prefix); }
 
   ServerInfo describe() const;
 
  private:
-  NameLocks::Lock wait_for(Claims claims);
+  /// Calls `write`, with all that goes before and after any write; unless it has happened already.
+  template <class T, class Write>
+  T write_once(const Claims& claims, const RequestId& id, Clock::time_point received,
+               const Lifetime& lifetime, const Write& write);
+
   void dispatch(Claims claims, std::function<void(NameLocks::Lock)> job);
-  void release_idle_memory_until(const std::stop_token& stop) const;
+  void tidy_until(const std::stop_token& stop);
 
   Machine machine_;
   Store store_{machine_};
   NameLocks locks_;
+  Ledger ledger_;
+  Waiters waiters_{store_, workers_};
+  Intake intake_{machine_, workers_};
+  Reaper reaper_{store_, locks_};
+  /// Its jobs use all of the above, and it finishes them as it goes.
   WorkerPool workers_;
   std::jthread janitor_;
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/ops/op_table.h"
+#include "engine/runtime/ledger.h"
 #include "engine/runtime/plan.h"
 
 namespace tensorhold {
@@ -17,20 +18,20 @@ constexpr std::size_t kMaxOps = 16384;
 /// Plans a request in the best way that is safe and fits in memory. `inlines` says whether its
 /// fetched arrays go into the response.
 std::unique_ptr<Plan> make_plan(Machine& machine, const Store& store, const Request& request,
-                                bool inlines, Policy policy = {}) {
+                                const Prelude& prelude, bool inlines, Policy policy = {}) {
   std::unique_ptr<Plan> plan;
   try {
-    plan = std::make_unique<Plan>(machine, store, request, policy);
+    plan = std::make_unique<Plan>(machine, store, request, prelude, policy);
   } catch (const Error& error) {
     const bool host_may_help = policy.uses_gpus && machine.device_count() > kFirstGpu;
     if (error.code() != ErrorCode::kResourceExhausted || !host_may_help) throw;
-    return make_plan(machine, store, request, inlines, {policy.overwrites, false});
+    return make_plan(machine, store, request, prelude, inlines, {policy.overwrites, false});
   }
   if (inlines) plan->fetch(request.fetch);
   // A failed GPU takes its own arrays with it in any case, but must not take those of others.
   if (!plan->workspace().schedule().endangers_other_devices()) return plan;
   plan.reset();
-  return make_plan(machine, store, request, inlines, {false, policy.uses_gpus});
+  return make_plan(machine, store, request, prelude, inlines, {false, policy.uses_gpus});
 }
 
 }  // namespace
@@ -39,7 +40,9 @@ void check_not_cancelled(const std::stop_token& stop) {
   if (stop.stop_requested()) fail(ErrorCode::kCancelled, "the request was cancelled");
 }
 
-Claims check_request(const Request& request) {
+Claims check_request(const Request& request, std::vector<std::string> writes) {
+  Tenure::check(request.lifetime);
+  Ledger::check(request.id);
   if (request.ops.size() > kMaxOps) {
     fail(ErrorCode::kResourceExhausted, "{} ops are more than the limit of {} in one request",
          request.ops.size(), kMaxOps);
@@ -48,7 +51,6 @@ Claims check_request(const Request& request) {
   const NameSet temporaries(request.temporaries);
 
   std::vector<std::string> reads;
-  std::vector<std::string> writes;
   const auto claim = [&](std::vector<std::string>& claims, const std::string* name) {
     if (name != nullptr && !temporaries.contains(*name)) claims.push_back(*name);
   };
@@ -64,22 +66,22 @@ Claims check_request(const Request& request) {
     claim(reads, &name);
   }
   for (const Precondition& precondition : request.preconditions) {
-    check_array_name(precondition.name);
+    check_name(precondition.name);
     reads.push_back(precondition.name);
   }
   return {std::move(reads), NameSet(std::move(writes))};
 }
 
 Response execute_request(Machine& machine, Store& store, const Request& request,
-                         const std::stop_token& stop) {
+                         const std::stop_token& stop, const Prelude& prelude) {
   check_not_cancelled(stop);
-  const std::unique_ptr<Plan> plan = make_plan(machine, store, request, true);
+  const std::unique_ptr<Plan> plan = make_plan(machine, store, request, prelude, true);
   check_not_cancelled(stop);
   return plan->run_and_commit(store);
 }
 
 Download evaluate_request(Machine& machine, const Store& store, const Request& request) {
-  const std::unique_ptr<Plan> plan = make_plan(machine, store, request, false);
+  const std::unique_ptr<Plan> plan = make_plan(machine, store, request, {}, false);
   Download download = Download::open(machine, plan->workspace().transaction(), request.fetch.at(0));
   plan->workspace().schedule().run();
   return download;

@@ -144,7 +144,7 @@ Members::Members(Transaction& transaction, const Call& call, OutputUse use) : ca
 void Members::plan(std::size_t member, const std::function<void(const Call&)>& plan) const {
   const std::vector<Operand> inputs = select_member(call_.inputs, name(member));
   const std::vector<Operand> outputs = select_member(call_.outputs, name(member));
-  plan({inputs, outputs, call_.attributes, call_.placement, call_.log});
+  attempt(member, [&] { plan({inputs, outputs, call_.attributes, call_.placement, call_.log}); });
 }
 
 void for_each_member(Transaction& transaction, const Call& call, OutputUse use,

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/core/error.h"
+#include "engine/core/name.h"
 #include "engine/runtime/workspace.h"
 
 namespace tensorhold {
@@ -43,6 +45,16 @@ class Members {
   /// For an input that is a group. Valid until that member is planned.
   const StoredArray* array(std::size_t input, std::size_t member) const {
     return inputs_[input][member].stored;
+  }
+
+  /// Calls `step`, and names the member in any error.
+  template <class Step>
+  void attempt(std::size_t member, const Step& step) const {
+    try {
+      step();
+    } catch (const Error& error) {
+      throw error.within("member " + quote(name(member)));
+    }
   }
 
   /// Calls `plan` with the call for one member.

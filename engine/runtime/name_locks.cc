@@ -1,6 +1,7 @@
 #include "engine/runtime/name_locks.h"
 
 #include <algorithm>
+#include <condition_variable>
 #include <utility>
 
 namespace tensorhold {
@@ -31,10 +32,25 @@ void NameLocks::acquire(Claims claims, std::function<void(Lock)> granted) {
   grant(ticket);
 }
 
+NameLocks::Lock NameLocks::wait_for(Claims claims) {
+  // A promise would make a system call even when the names are free.
+  std::mutex mutex;
+  std::condition_variable changed;
+  Lock granted;
+  acquire(std::move(claims), [&](Lock held) {
+    const std::scoped_lock lock(mutex);
+    granted = std::move(held);
+    changed.notify_one();
+  });
+  std::unique_lock lock(mutex);
+  changed.wait(lock, [&] { return granted != nullptr; });
+  return granted;
+}
+
 void NameLocks::grant(Queue::iterator ticket) {
   // Moved out first, because the lock, and so the ticket, may be gone before the call returns.
   const auto granted = std::move(ticket->granted);
-  granted(Lock(&*ticket, [this, ticket](void* /*ticket*/) { release(ticket); }));
+  granted(Lock(&ticket->claims, [this, ticket](const Claims* /*claims*/) { release(ticket); }));
 }
 
 void NameLocks::release(Queue::iterator ticket) {

@@ -26,11 +26,14 @@ struct Claims {
 class NameLocks : Immovable {
  public:
   /// Holds the claims until its last copy is gone.
-  using Lock = std::shared_ptr<void>;
+  using Lock = std::shared_ptr<const Claims>;
 
   /// Calls `granted` when the claims are free: now, or on the thread that frees the last of them.
   /// It should only hand the lock on, and must not throw.
   void acquire(Claims claims, std::function<void(Lock)> granted);
+
+  /// The same, on the calling thread.
+  Lock wait_for(Claims claims);
 
  private:
   struct Ticket;

@@ -79,9 +79,7 @@ class PassScheduler {
         }
       }
       for (const std::size_t source : pass.compiled.sources) {
-        const ArrayView& view = sources_[source];
-        arrays.push_back(
-            view.buffer == nullptr ? view : bring(workspace_, view, worker, *pass.first().log));
+        arrays.push_back(reach(source, worker, *pass.first().log));
       }
       schedule_program(workspace_.schedule(), worker, std::move(pass.compiled.program), arrays);
     }
@@ -95,6 +93,16 @@ class PassScheduler {
     std::size_t pass;
     std::size_t source;
   };
+
+  /// A source that many passes read, such as the factor of a whole group, travels once.
+  ArrayView reach(std::size_t source, DeviceId worker, RouteLog& log) {
+    const ArrayView& view = sources_[source];
+    if (view.buffer == nullptr || view.device() == worker) return view;
+    if (const auto found = brought_.find({source, worker}); found != brought_.end())
+      return found->second;
+    return brought_.emplace(std::pair(source, worker), bring(workspace_, view, worker, log))
+        .first->second;
+  }
 
   /// Whether a pass can write `target` without spoiling what it, or a later one, has yet to read.
   bool can_write(const ArrayView& target, std::size_t pass) const {
@@ -130,6 +138,7 @@ class PassScheduler {
   std::span<const ArrayView> sources_;
   std::vector<Pass> passes_;
   std::multimap<const Buffer*, Read> reads_;
+  std::map<std::pair<std::size_t, DeviceId>, ArrayView> brought_;
   /// Values that go to their views once every pass is over.
   std::vector<std::pair<const Assignment*, ArrayView>> detours_;
 };

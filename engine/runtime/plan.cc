@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <utility>
 #include <variant>
 
@@ -21,17 +22,29 @@ constexpr std::size_t kMaxFetchBytes = 2 * kMiB;
 
 /// An op that inspects values runs the commands before it, and may then refuse the request; so
 /// stored values may be overwritten only from the last such op on. It opens its own outputs after
-/// it has looked, but on groups it looks again for each member.
+/// it has looked, but may look again for each member of a group.
 std::size_t first_op_to_overwrite(const Request& request) {
   for (std::size_t i = request.ops.size(); i-- > 0;) {
     const Op& op = request.ops[i];
-    if (find_op(op.name).inspects_values) {
-      const bool has_groups = std::ranges::any_of(op.inputs, names_group) ||
-                              std::ranges::any_of(op.outputs, names_group);
-      return has_groups ? i + 1 : i;
-    }
+    const Inspection inspection = find_op(op.name).inspection;
+    if (inspection == Inspection::kNone) continue;
+    const bool has_groups =
+        std::ranges::any_of(op.inputs, names_group) || std::ranges::any_of(op.outputs, names_group);
+    return inspection == Inspection::kEachMember && has_groups ? i + 1 : i;
   }
   return 0;
+}
+
+/// The outputs whose earlier values a request discards, where it changes the others.
+NameSet replaced_by(const Request& request) {
+  std::vector<std::string> names;
+  for (const Op& op : request.ops) {
+    if (updates_outputs(find_op(op.name))) continue;
+    for (const Operand& output : op.outputs) {
+      if (output.view().empty()) names.push_back(*output.name());
+    }
+  }
+  return NameSet(std::move(names));
 }
 
 /// Erases those of an op's operands that are temporaries with no further use.
@@ -49,10 +62,12 @@ void erase_unneeded(Transaction& transaction, const Op& op,
 
 }  // namespace
 
-Plan::Plan(Machine& machine, const Store& store, const Request& request, Policy policy)
-    : workspace_(machine, store, NameSet(request.temporaries), policy) {
+Plan::Plan(Machine& machine, const Store& store, const Request& request, const Prelude& prelude,
+           Policy policy)
+    : request_(request), workspace_(machine, store, NameSet(request.temporaries), policy) {
   Transaction& transaction = workspace_.transaction();
   transaction.require(request.preconditions);
+  if (prelude) prelude(workspace_);
 
   const std::size_t overwrites_from = first_op_to_overwrite(request);
   const Liveness liveness(request, transaction.temporaries());
@@ -109,20 +124,31 @@ void Plan::fetch(const std::vector<std::string>& names) {
 }
 
 void Plan::fetch_array(const std::string& name) {
-  const auto& [array, version] = workspace_.transaction().read(name);
+  const StoredArray& stored = workspace_.transaction().read(name);
+  const DeviceArray& array = stored.array;
   // The copy's destination stays where it is when the vector moves into the response.
   std::vector<std::byte> bytes(array.type.size_bytes());
   RouteLog unreported;
   schedule_copy(workspace_.schedule(), {array.device(), array.data()}, {kHostId, bytes.data()},
                 bytes.size(), unreported);
   response_.fetched.push_back(
-      {{name, array.type, version, workspace_.machine().name(array.device())},
-       Array(array.type, std::move(bytes))});
+      {describe_array(workspace_.machine(), name, stored), Array(array.type, std::move(bytes))});
 }
 
 Response Plan::run_and_commit(Store& store) {
   Transaction& transaction = workspace_.transaction();
-  Store::Changes changes = transaction.take_changes();
+  const Tenure given = Tenure::from_now(request_.lifetime);
+  std::optional<NameSet> replaced;
+  const auto retenure = [&](std::string_view name, Tenure old) {
+    if (given.is_limited() || !old.is_limited()) return given;
+    if (!replaced) replaced = replaced_by(request_);
+    return replaced->contains(name) ? given : old;
+  };
+  for (auto& [info, array] : response_.fetched) {
+    if (info.version != 0) continue;
+    describe_tenure(retenure(info.name, transaction.read(info.name).tenure), info);
+  }
+  Store::Changes changes = transaction.take_changes(retenure);
   workspace_.schedule().run();
   // Stored values may have been overwritten by now, so nothing below may fail.
   response_.version = store.commit(std::move(changes));

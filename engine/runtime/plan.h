@@ -31,7 +31,8 @@ void for_each_op(const Request& request, const Step& step) {
 /// runs, nothing that is stored has changed.
 class Plan : Immovable {
  public:
-  Plan(Machine& machine, const Store& store, const Request& request, Policy policy);
+  Plan(Machine& machine, const Store& store, const Request& request, const Prelude& prelude,
+       Policy policy);
 
   Workspace& workspace() { return workspace_; }
 
@@ -43,6 +44,7 @@ class Plan : Immovable {
  private:
   void fetch_array(const std::string& name);
 
+  const Request& request_;
   Workspace workspace_;
   Response response_;
 };

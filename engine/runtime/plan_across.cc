@@ -1,6 +1,5 @@
 // Plans the ops that combine many arrays element by element, and that several GPUs may share.
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <set>
 #include <string>
@@ -9,9 +8,8 @@
 
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
-#include "engine/ops/attributes.h"
-#include "engine/ops/sum_formula.h"
-#include "engine/runtime/group_average.h"
+#include "engine/runtime/combiner.h"
+#include "engine/runtime/group_sweep.h"
 #include "engine/runtime/job.h"
 #include "engine/runtime/planners.h"
 #include "engine/runtime/sweep.h"
@@ -90,87 +88,36 @@ class Combination {
   std::vector<Destination> results_;
 };
 
-/// A source after the terms is the base.
-Sweep::MakeCommand weighted_sum(const SumFormula& formula) {
-  return [&formula](std::size_t count, auto sources, auto destinations) {
-    const std::size_t terms = formula.weights.size();
-    WeightedSum sum{formula.rule,
-                    count,
-                    sources.size() > terms ? sources.back() : nullptr,
-                    {},
-                    {destinations.begin(), destinations.end()}};
-    sum.terms.reserve(terms);
-    for (std::size_t i = 0; i < terms; ++i) sum.terms.push_back({sources[i], formula.weights[i]});
-    return sum;
-  };
-}
-
-std::vector<double> weights_of(const Call& call) {
-  return weights_or_ones(get_reals(call.attributes, "weights"), call.inputs.size());
-}
-
-void plan_average(Job& job) {
+void plan_combination(Combiner& combiner, Job& job) {
   const Call& call = job.call();
-  const bool propagates = get_flag(call.attributes, "propagate");
-  if (call.outputs.empty() && !propagates) reject("needs an output, or propagate");
-
   Combination combination(job);
-  const SumFormula formula = average_formula(combination.type().dtype(), weights_of(call));
+  const Shape& shape = combination.type().shape();
+  std::optional<ArrayView> base;
+  if (combiner.accumulates() && job.workspace().buffer_of(*call.outputs[0].name()) != nullptr) {
+    base = resolve_input(job.workspace(), call.outputs[0]);
+    if (!base->layout.has_shape(shape)) {
+      reject("the target {} has shape {}, but the inputs have {}", quote(*call.outputs[0].name()),
+             to_string(base->shape()), to_string(shape));
+    }
+    combination.add_source(*base);
+  }
+  const SumFormula& formula = combiner.formula(combination.type().dtype(),
+                                               base ? std::optional(base->dtype) : std::nullopt);
+
   std::set<std::string_view> written;
   const auto write_once = [&](const Operand& output, std::optional<DeviceId> device) {
     if (!output.view().empty() || written.insert(*output.name()).second) {
-      combination.add_result(output, combination.type(), device);
+      combination.add_result(output, {formula.rule.output, shape}, device);
     }
   };
-  for (std::size_t i = 0; propagates && i < call.inputs.size(); ++i) {
+  for (std::size_t i = 0; combiner.propagates() && i < call.inputs.size(); ++i) {
     write_once(call.inputs[i], job.input(i).device());
   }
-  for (const Operand& output : call.outputs) write_once(output, std::nullopt);
-  combination.schedule(weighted_sum(formula));
-}
-
-void plan_accumulate(Job& job) {
-  Combination combination(job);
-  const Operand& output = job.call().outputs.front();
-  ArrayType target = combination.type();
-  std::optional<DeviceId> device;
-  if (job.workspace().buffer_of(*output.name()) != nullptr) {
-    const ArrayView base = resolve_input(job.workspace(), output);
-    if (!base.layout.has_shape(target.shape())) {
-      reject("the target {} has shape {}, but the inputs have {}", quote(*output.name()),
-             to_string(base.shape()), to_string(target.shape()));
-    }
-    combination.add_source(base);
-    target = base.type();
-    device = base.device();
+  for (const Operand& output : call.outputs) {
+    write_once(output, base ? std::optional(base->device()) : std::nullopt);
   }
-  const SumFormula formula =
-      accumulate_formula(combination.type().dtype(), target.dtype(), weights_of(job.call()));
-  combination.add_result(output, target, device);
-  combination.schedule(weighted_sum(formula));
-}
-
-std::size_t trimmed_count(const Call& call) {
-  const double fraction = required(get_real(call.attributes, "fraction"), "fraction");
-  const auto count = static_cast<double>(call.inputs.size());
-  const double dropped = std::floor(fraction * count);
-  if (std::isnan(fraction) || fraction < 0 || fraction > 0.5 || 2 * dropped >= count) {
-    reject("fraction must be from 0 to 0.5, and leave some of the {} inputs, but is {}", count,
-           fraction);
-  }
-  return static_cast<std::size_t>(dropped);
-}
-
-void plan_trimmed_mean(Job& job, bool is_median) {
-  const std::size_t inputs = job.inputs().size();
-  const std::size_t dropped = is_median ? (inputs - 1) / 2 : trimmed_count(job.call());
-  Combination combination(job);
-  const SumRule rule =
-      average_formula(combination.type().dtype(), weights_or_ones({}, inputs - (2 * dropped))).rule;
-  combination.add_result(job.call().outputs.front(), combination.type());
   combination.schedule([&](std::size_t count, auto sources, auto destinations) {
-    return TrimmedMean{
-        rule, count, dropped, is_median, {sources.begin(), sources.end()}, destinations.front()};
+    return combiner.command(formula, count, sources, destinations);
   });
 }
 
@@ -178,26 +125,19 @@ void plan_trimmed_mean(Job& job, bool is_median) {
 
 void plan_op(AcrossOp op, Workspace& workspace, const Call& call) {
   check_not_mixed(call);
+  Combiner combiner(op, call);
   const auto plan = [&](const Call& member) {
     Job job(workspace, member);
-    switch (op) {
-      case AcrossOp::kAverage: plan_average(job); break;
-      case AcrossOp::kAccumulate: plan_accumulate(job); break;
-      case AcrossOp::kMedian:
-      case AcrossOp::kTrimmedMean: plan_trimmed_mean(job, op == AcrossOp::kMedian); break;
-    }
+    plan_combination(combiner, job);
     job.finish();
   };
   if (!has_members(call)) return plan(call);
 
-  const OutputUse use = op == AcrossOp::kAccumulate ? OutputUse::kUpdate : OutputUse::kReplace;
-  const Members members(workspace.transaction(), call, use);
-  GroupAverage batch(workspace, call, members);
-  const bool can_batch = op == AcrossOp::kAverage && GroupAverage::suits(call);
-  for (std::size_t i = 0; i < members.size(); ++i) {
-    if (!can_batch || !batch.try_add(i)) members.plan(i, plan);
+  const Members members(workspace.transaction(), call,
+                        combiner.accumulates() ? OutputUse::kUpdate : OutputUse::kReplace);
+  for (const std::size_t member : GroupSweep(workspace, call, members, combiner).plan()) {
+    members.plan(member, plan);
   }
-  batch.finish();
 }
 
 }  // namespace tensorhold

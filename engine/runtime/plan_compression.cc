@@ -12,12 +12,6 @@ namespace {
 
 ArrayType words(std::size_t count) { return {Dtype::kInt32, {static_cast<std::int64_t>(count)}}; }
 
-/// `count` elements of a dense array.
-ArrayView part_of(const ArrayView& array, std::size_t first, std::size_t count) {
-  return array.with({{{static_cast<std::int64_t>(count), 1}},
-                     array.layout.offset + static_cast<std::int64_t>(first)});
-}
-
 CodeHeader header_for_input(const Job& job, CodeFormat format) {
   return make_header(format, job.input(0).dtype, job.input(0).count(),
                      required(get_real(job.attributes(), "threshold"), "threshold"));
@@ -51,7 +45,7 @@ void plan_encode_threshold(Job& job) {
   if (input.count() > 0) {
     job.add(SelectEntries{header, input.dtype, input.data(), selection});
     const auto sizes = job.read_back<std::uint32_t>(
-        part_of(memory, selection.sizes - selection.bits, selection.chunks));
+        memory.part(selection.sizes - selection.bits, selection.chunks));
     job.workspace().schedule().run_so_far();
     const std::int64_t selected = std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0});
     header.entry_count = static_cast<std::int32_t>(std::min(selected, most));
@@ -77,8 +71,8 @@ ArrayView dense_code(Job& job) {
 
 /// Waits for the header of a code, and checks it, along with a bitmap's padding.
 CodeHeader read_header(Job& job, const ArrayView& code, CodeFormat format) {
-  const auto first = job.read_back<CodeHeader>(part_of(code, 0, CodeHeader::kWords));
-  const auto last = job.read_back<std::uint32_t>(part_of(code, code.count() - 1, 1));
+  const auto first = job.read_back<CodeHeader>(code.part(0, CodeHeader::kWords));
+  const auto last = job.read_back<std::uint32_t>(code.part(code.count() - 1, 1));
   job.workspace().schedule().run_so_far();
   check_header(first.front(), format, code.count());
   if (format == CodeFormat::kBitmap) check_padding(first.front(), last.front());

@@ -9,6 +9,7 @@
 #include "engine/ops/sub_arrays.h"
 #include "engine/runtime/job.h"
 #include "engine/runtime/planners.h"
+#include "engine/runtime/tallies.h"
 
 namespace tensorhold {
 namespace {
@@ -90,37 +91,38 @@ void plan_reduction(ReduceOp op, Job& job) {
   job.add(reduce);
 }
 
+void plan_total_norm(Workspace& workspace, const Call& call) {
+  if (!call.attributes.empty()) reject("takes no attributes for the norm of a whole group");
+  const ArrayView norm = total_norm(workspace, call);
+  plan_job(workspace, {{}, call.outputs, call.attributes, Placement::on(norm.device()), call.log},
+           [&](Job& job) { job.set_result(0, norm); });
+}
+
 }  // namespace
 
 void plan_op(ReduceOp op, Workspace& workspace, const Call& call) {
+  if (op == ReduceOp::kNorm && names_group(call.inputs[0]) && !names_group(call.outputs[0])) {
+    return plan_total_norm(workspace, call);
+  }
   for_each_job(workspace, call, [op](Job& job) { plan_reduction(op, job); });
 }
 
 void plan_op(RequireFiniteOp /*op*/, Workspace& workspace, const Call& call) {
-  std::vector<std::pair<std::string, const std::int64_t*>> counts;
-  const auto count_faults = [&](Job& job) {
-    const ArrayView& input = job.input(0);
-    if (!is_float(input.dtype)) return;
-    const ArrayView count = job.scratch({Dtype::kInt64, {}});
-    job.add(Reduce{{Reduction::kCountNotFinite, input.dtype, count.dtype},
-                   1,
-                   input.count(),
-                   1,
-                   job.dense(input).data(),
-                   nullptr,
-                   count.data()});
-    const bool is_named = job.call().inputs[0].name() != nullptr;
-    counts.emplace_back(is_named ? describe_input(job.call(), 0) : "a value",
-                        job.read_back<std::int64_t>(count).data());
-  };
-  // Each input is checked where it lies, and groups need not match.
-  for (const Operand& input : call.inputs) {
-    for_each_job(workspace, {{&input, 1}, {}, call.attributes, call.placement, call.log},
-                 count_faults);
+  const std::vector<Tallies> by_device =
+      tally_inputs(workspace, call, Reduction::kCountNotFinite, Dtype::kInt64);
+  std::vector<const std::byte*> copies;
+  copies.reserve(by_device.size());
+  for (const auto& [counts, labels] : by_device) {
+    copies.push_back(
+        workspace.schedule().read_back(counts.device(), counts.data(), counts.size_bytes()));
   }
   workspace.schedule().run_so_far();
-  for (const auto& [label, count] : counts) {
-    if (*count > 0) reject("{} is not finite in {} of its elements", label, *count);
+  for (std::size_t device = 0; device < by_device.size(); ++device) {
+    const auto* count = reinterpret_cast<const std::int64_t*>(copies[device]);
+    for (const std::string& label : by_device[device].labels) {
+      if (*count > 0) reject("{} is not finite in {} of its elements", label, *count);
+      ++count;
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 namespace tensorhold {
 
 void plan_op(AcrossOp op, Workspace& workspace, const Call& call);
+void plan_op(ModelOp op, Workspace& workspace, const Call& call);
 void plan_op(LayoutOp op, Workspace& workspace, const Call& call);
 void plan_op(OrderOp op, Workspace& workspace, const Call& call);
 void plan_op(ReduceOp op, Workspace& workspace, const Call& call);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -25,7 +26,8 @@ struct Lane {
 };
 
 /// The device work of one request: commands, the order among them, and all the memory they need.
-/// Building it touches no array, and running it can fail only through a device's failure.
+/// Building it touches no stored array, and once it runs, only a device's failure can stop it.
+/// Neighbouring commands for one GPU are gathered into batches.
 class Schedule {
  public:
   using StepId = std::size_t;
@@ -59,16 +61,23 @@ class Schedule {
   /// Whether the failure of one GPU could leave an overwritten buffer on another device half done.
   bool endangers_other_devices() const;
 
+  /// Whether the commands so far can run before the plan is complete.
+  bool can_start() const { return overwritten_.empty(); }
+
+  /// Sets them going, and does not wait.
+  void start();
+
   /// Runs the commands and waits for them. If that throws, overwritten buffers are marked damaged.
   void run();
 
-  /// The same, in the midst of planning; so nothing may have been overwritten yet.
+  /// The same, in the midst of planning; so it must be able to start.
   void run_so_far();
 
  private:
   struct Step {
     Lane lane;
-    Command command;
+    /// Empty once another step has taken it into a batch.
+    std::optional<Command> command;
     /// Steps of other lanes only.
     std::vector<StepId> after;
     bool is_awaited = false;
@@ -79,10 +88,16 @@ class Schedule {
     std::size_t size = 0;
   };
 
-  void issue(const std::map<Lane, StreamPool::Lease>& streams) const;
+  void reserve_scratch(Lane lane, const Command& command);
+  void check_can_start() const;
+  void get_ready();
+  void batch(std::span<Step> steps);
+  void issue();
 
   Machine& machine_;
   std::vector<Step> steps_;
+  /// How many of them the streams have been given.
+  std::size_t issued_ = 0;
   /// The latest step of each lane since the latest barrier.
   std::map<Lane, StepId> tails_;
   /// The tails at that barrier.
@@ -90,11 +105,15 @@ class Schedule {
   std::vector<Slot> slots_;
   /// What is left of the staging memory for reading back.
   std::span<std::byte> mailbox_;
-  std::vector<Block> staging_;
+  /// Staging memory, and working memory that was outgrown while in use.
+  std::vector<Block> blocks_;
   /// The working memory of each lane, which its commands use in turn.
   std::map<Lane, Block> scratch_;
   std::vector<std::shared_ptr<Buffer>> retained_;
   std::vector<std::shared_ptr<Buffer>> overwritten_;
+  std::map<StepId, std::unique_ptr<Event>> events_;
+  /// Last, so that their work ends before any memory goes.
+  std::map<Lane, StreamPool::Lease> streams_;
 };
 
 }  // namespace tensorhold

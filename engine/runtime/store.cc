@@ -4,10 +4,29 @@
 #include <chrono>
 #include <utility>
 
+#include "engine/core/name.h"
+
 namespace tensorhold {
+
+ArrayInfo describe_array(const Machine& machine, std::string name, const StoredArray& stored) {
+  ArrayInfo info{std::move(name), stored.array.type, stored.version,
+                 machine.name(stored.array.device())};
+  describe_tenure(stored.tenure, info);
+  return info;
+}
 
 Store::Shortcut& Store::shortcut_for(std::string_view name) const {
   return shortcuts_[std::hash<std::string_view>{}(name) & (shortcuts_.size() - 1)];
+}
+
+Store::Entries Store::entries_of(std::string_view name) const {
+  if (!is_group(name)) {
+    const auto [first, last] = arrays_.equal_range(name);
+    return {first, last};
+  }
+  std::string past(name);
+  ++past.back();
+  return {arrays_.lower_bound(name), arrays_.lower_bound(past)};
 }
 
 const StoredArray* Store::find(std::string_view name) const {
@@ -22,26 +41,85 @@ const StoredArray* Store::find(std::string_view name) const {
 }
 
 std::vector<NamedArray> Store::members(std::string_view group) const {
-  std::string past(group);
-  ++past.back();
   const std::scoped_lock lock(mutex_);
   std::vector<NamedArray> found;
-  for (auto it = arrays_.lower_bound(group), end = arrays_.lower_bound(past); it != end; ++it) {
-    found.push_back({it->first, &it->second});
-  }
+  for (const auto& [name, stored] : entries_of(group)) found.push_back({name, &stored});
   return found;
 }
 
-std::vector<ArrayInfo> Store::list(std::string_view prefix, std::string_view after,
-                                   std::size_t limit) const {
+std::optional<ArrayInfo> Store::describe(std::string_view name) const {
   const std::scoped_lock lock(mutex_);
-  std::vector<ArrayInfo> page;
-  for (auto it = after < prefix ? arrays_.lower_bound(prefix) : arrays_.upper_bound(after);
-       it != arrays_.end() && it->first.starts_with(prefix) && page.size() < limit; ++it) {
-    const auto& [name, stored] = *it;
-    page.push_back({name, stored.array.type, stored.version, machine_.name(stored.array.device())});
+  const auto found = arrays_.find(name);
+  if (found == arrays_.end()) return std::nullopt;
+  return describe_array(machine_, found->first, found->second);
+}
+
+GroupInfo Store::describe_group(std::string_view group) const {
+  GroupInfo info{std::string(group)};
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [name, stored] : entries_of(group)) {
+    ++info.array_count;
+    info.size_bytes += stored.array.type.size_bytes();
+    info.version = std::max(info.version, stored.version);
   }
-  return page;
+  return info;
+}
+
+Version Store::version_of(std::string_view name) const {
+  const std::scoped_lock lock(mutex_);
+  return newest_in(entries_of(name));
+}
+
+Version Store::newest_in(Entries entries) {
+  Version newest = 0;
+  for (const auto& [name, stored] : entries) newest = std::max(newest, stored.version);
+  return newest;
+}
+
+std::vector<ArrayInfo> Store::list(std::string_view prefix) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<ArrayInfo> infos;
+  for (auto it = arrays_.lower_bound(prefix); it != arrays_.end() && it->first.starts_with(prefix);
+       ++it) {
+    infos.push_back(describe_array(machine_, it->first, it->second));
+  }
+  return infos;
+}
+
+std::optional<Arrival> Store::look_for(const Expectation& expectation) const {
+  const auto& [scope, newer_than, groups, arrays] = expectation;
+  const std::scoped_lock lock(mutex_);
+  const Entries entries = entries_of(scope);
+  std::vector<std::string_view> counted;
+  for (auto it = entries.begin(); groups + arrays > 0 && it != entries.end();) {
+    const std::string_view name = it->first;
+    const std::size_t slash = name.find('/', scope.size());
+    if (it++->second.version <= newer_than) continue;
+    if (arrays > 0) {
+      counted.push_back(name);
+    } else if (slash != std::string_view::npos) {
+      it = entries_of(counted.emplace_back(name.substr(0, slash + 1))).end();
+    }
+  }
+  if (counted.size() < groups + arrays) return std::nullopt;
+  const Version version = newest_in(entries);
+  if (version <= newer_than) return std::nullopt;
+  return Arrival{version, {counted.begin(), counted.end()}};
+}
+
+std::optional<Clock::time_point> Store::first_expiry() const {
+  const std::scoped_lock lock(mutex_);
+  return tenures_.first_expiry();
+}
+
+std::vector<std::string> Store::expired_by(Clock::time_point time) const {
+  const std::scoped_lock lock(mutex_);
+  return tenures_.expired_by(time);
+}
+
+std::vector<std::string> Store::in_session(SessionId session) const {
+  const std::scoped_lock lock(mutex_);
+  return tenures_.in_session(session);
 }
 
 std::size_t Store::size() const {
@@ -50,30 +128,36 @@ std::size_t Store::size() const {
 }
 
 Version Store::commit(Changes changes) noexcept {
-  // Nodes move between maps, so nothing is allocated; and the arrays that are replaced move out to
-  // here, so their memory is freed after the lock.
-  Arrays replaced;
+  // Nodes move between maps, so nothing is allocated; and old arrays move out to here and to
+  // `changes`, so their memory is freed after the lock.
+  Arrays erased;
   const std::scoped_lock lock(mutex_);
-  Version version = 0;
   for (const std::string& name : changes.erased) {
     shortcut_for(name) = nullptr;
-    replaced.insert(replaced.end(), arrays_.extract(name));
+    if (auto node = arrays_.extract(name)) {
+      tenures_.remove(name, node.mapped().tenure);
+      erased.insert(erased.end(), std::move(node));
+    }
   }
+  Version version = 0;
   // The names come in order, so each is likely to belong just after the one before.
   auto next = arrays_.end();
-  while (!changes.written.empty()) {
-    auto node = changes.written.extract(changes.written.begin());
-    if (node.mapped().version == 0) {
+  for (auto change = changes.written.begin(); change != changes.written.end();) {
+    auto& [name, stored] = *change;
+    if (stored.version == 0) {
       if (version == 0) version = next_version();
-      node.mapped().version = version;
+      stored.version = version;
     }
-    if (next == arrays_.end() || next->first < node.key()) next = arrays_.lower_bound(node.key());
-    if (next != arrays_.end() && next->first == node.key()) {
-      replaced.insert(replaced.end(), arrays_.extract(next++));
+    if (next == arrays_.end() || next->first < name) next = arrays_.lower_bound(name);
+    if (next != arrays_.end() && next->first == name) {
+      tenures_.remove(name, next->second.tenure);
+      std::swap(next++->second, change++->second);
+    } else {
+      const auto entry = arrays_.insert(next, changes.written.extract(change++));
+      shortcut_for(entry->first) = &*entry;
     }
-    const auto entry = arrays_.insert(next, std::move(node));
-    shortcut_for(entry->first) = &*entry;
   }
+  tenures_.merge(changes.tenures);
   return version;
 }
 

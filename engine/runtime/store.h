@@ -4,11 +4,15 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "engine/core/immovable.h"
+#include "engine/core/request.h"
+#include "engine/core/response.h"
 #include "engine/runtime/device_array.h"
 #include "engine/runtime/machine.h"
 
@@ -20,6 +24,8 @@ struct NamedArray {
   const StoredArray* stored;
 };
 
+ArrayInfo describe_array(const Machine& machine, std::string name, const StoredArray& stored);
+
 /// The committed arrays, by name. Every array in it is complete. Thread-safe.
 class Store : Immovable {
  public:
@@ -29,6 +35,8 @@ class Store : Immovable {
     /// Those with version 0 get the version of the commit.
     Arrays written;
     std::vector<std::string> erased;
+    /// Of those written.
+    TenureIndex tenures;
   };
 
   explicit Store(const Machine& machine) : machine_(machine) {}
@@ -41,10 +49,17 @@ class Store : Immovable {
   /// The arrays in a group, in order. The caller must hold a lock on it, as for `find`.
   std::vector<NamedArray> members(std::string_view group) const;
 
-  /// Describes the first `limit` arrays whose names start with `prefix` and sort after `after`.
-  std::vector<ArrayInfo> list(std::string_view prefix, std::string_view after,
-                              std::size_t limit) const;
-
+  // Each of these sees one moment, and needs no lock.
+  std::optional<ArrayInfo> describe(std::string_view name) const;
+  GroupInfo describe_group(std::string_view group) const;
+  std::vector<ArrayInfo> list(std::string_view prefix) const;
+  /// Of an array, or of a group's newest member; 0 if there is none.
+  Version version_of(std::string_view name) const;
+  /// Nothing, unless the expectation is met.
+  std::optional<Arrival> look_for(const Expectation& expectation) const;
+  std::optional<Clock::time_point> first_expiry() const;
+  std::vector<std::string> expired_by(Clock::time_point time) const;
+  std::vector<std::string> in_session(SessionId session) const;
   std::size_t size() const;
 
   /// Applies all the changes at one moment. Returns the new version, or 0 if no array got one.
@@ -52,7 +67,12 @@ class Store : Immovable {
 
  private:
   using Shortcut = const Arrays::value_type*;
+  using Entries = std::ranges::subrange<Arrays::const_iterator>;
 
+  static Version newest_in(Entries entries);
+
+  /// Those that an array's or a group's name stands for.
+  Entries entries_of(std::string_view name) const;
   Shortcut& shortcut_for(std::string_view name) const;
   Version next_version();
 
@@ -62,6 +82,7 @@ class Store : Immovable {
   /// Entries by the hash of their names, where one may displace another. Unlike a full hash table
   /// it never grows, which a commit could not afford.
   mutable std::vector<Shortcut> shortcuts_ = std::vector<Shortcut>(std::size_t{1} << 16U);
+  TenureIndex tenures_;
   Version last_version_ = 0;
 };
 

@@ -33,7 +33,7 @@ class Pipeline {
     piece_elements_ =
         width == 0 ? elements
                    : std::max<std::size_t>(slot_bytes / width / kCutElements, 1) * kCutElements;
-    piece_count_ = (elements + piece_elements_ - 1) / piece_elements_;
+    piece_count_ = divide_up(elements, piece_elements_);
     for (std::size_t i = 0; width > 0 && i < std::min(piece_count_, slots_.size()); ++i) {
       slots_.at(i).memory = schedule.staging_slot(first_slot + i, piece_elements_ * width);
     }

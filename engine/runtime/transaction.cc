@@ -16,8 +16,7 @@ void Transaction::require(std::span<const Precondition> preconditions) const {
     return version == 0 ? "missing" : fmt::format("at version {}", version);
   };
   for (const auto& [name, expected] : preconditions) {
-    const StoredArray* stored = store_.find(name);
-    const Version actual = stored != nullptr ? stored->version : 0;
+    const Version actual = store_.version_of(name);
     if (actual != expected) {
       fail(ErrorCode::kAborted, "{} had to be {}, but is {}", quote(name), state(expected),
            state(actual));
@@ -108,7 +107,8 @@ std::vector<std::string> Transaction::expand_existing(std::string_view name) {
 const DeviceArray& Transaction::Slot::replace(DeviceArray array) {
   sharing = Sharing::kPrivate;
   is_changed = true;
-  return stored.emplace(StoredArray{std::move(array)}).array;
+  const Tenure tenure = stored ? stored->tenure : Tenure{};
+  return stored.emplace(StoredArray{std::move(array), 0, tenure}).array;
 }
 
 void Transaction::Slot::rewrite() {
@@ -117,8 +117,9 @@ void Transaction::Slot::rewrite() {
 }
 
 void Transaction::relocate(std::string_view name, DeviceArray array) {
-  const Version version = read(name).version;
-  slot(name) = {StoredArray{std::move(array), version}, Sharing::kPrivate, true};
+  const StoredArray& old = read(name);
+  Slot moved{StoredArray{std::move(array), old.version, old.tenure}, Sharing::kPrivate, true};
+  slot(name) = std::move(moved);
 }
 
 void Transaction::rename(std::string_view from, std::string_view to) {
@@ -143,13 +144,16 @@ std::size_t Transaction::erase_all(std::span<const std::string> names, bool miss
   return count;
 }
 
-Store::Changes Transaction::take_changes() {
+Store::Changes Transaction::take_changes(const Retenure& retenure) {
   Store::Changes changes;
   while (!slots_.empty()) {
     auto node = slots_.extract(slots_.begin());
     Slot& changed = node.mapped();
     if (!changed.is_changed || is_temporary(node.key())) continue;
     if (changed.stored) {
+      Tenure& tenure = changed.stored->tenure;
+      if (changed.stored->version == 0 && retenure) tenure = retenure(node.key(), tenure);
+      changes.tenures.add(node.key(), tenure);
       changes.written.emplace_hint(changes.written.end(), std::move(node.key()),
                                    std::move(*changed.stored));
     } else {

@@ -89,8 +89,11 @@ class Transaction {
   const NameSet& temporaries() const { return temporaries_; }
   bool is_temporary(std::string_view name) const { return temporaries_.contains(name); }
 
+  /// Gives the tenure of a written array, from the one that its name had.
+  using Retenure = std::function<Tenure(std::string_view name, Tenure old)>;
+
   /// What to commit. It takes the changes with it, so nothing may be read afterwards.
-  Store::Changes take_changes();
+  Store::Changes take_changes(const Retenure& retenure = {});
 
  private:
   const Store& store_;

@@ -1,22 +1,21 @@
 #include "engine/runtime/transfer.h"
 
 #include <algorithm>
+#include <limits>
 #include <set>
 #include <string_view>
 #include <utility>
 
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
-#include "engine/runtime/placement.h"
-#include "engine/runtime/sweep.h"
+#include "engine/runtime/execution.h"
 #include "engine/runtime/views.h"
 
 namespace tensorhold {
 namespace {
 
-void check_names(const std::vector<ArraySpec>& specs, const UploadOptions& options) {
+void check_names(const std::vector<ArraySpec>& specs, const std::string& group) {
   if (specs.empty()) reject("the upload declares no arrays");
-  const std::string& group = options.replace_group;
   if (!group.empty()) check_group_name(group);
   std::set<std::string_view> seen;
   for (const ArraySpec& spec : specs) {
@@ -26,27 +25,13 @@ void check_names(const std::vector<ArraySpec>& specs, const UploadOptions& optio
       reject("{} is not in {}, the group being replaced", quote(spec.name), quote(group));
     }
   }
-  for (const Precondition& precondition : options.preconditions)
-    check_array_name(precondition.name);
 }
 
-std::vector<DeviceArray> check_and_allocate(const Machine& machine,
-                                            const std::vector<ArraySpec>& specs,
-                                            const UploadOptions& options) {
-  check_names(specs, options);
-  std::vector<ArrayType> types;
-  types.reserve(specs.size());
-  for (const ArraySpec& spec : specs) types.push_back(spec.type);
-  return allocate(machine, types, Placement::named(machine, options.device));
-}
-
-DeviceArray to_row_major(Workspace& workspace, const DeviceArray& received,
-                         const UploadOptions& options) {
+DeviceArray to_row_major(Workspace& workspace, const DeviceArray& received, Placement placement) {
   const Shape& shape = received.type.shape();
   const Layout columns = transpose(Layout::dense({shape.rbegin(), shape.rend()}), {});
   if (columns.is_dense()) return received;
-  DeviceArray rows =
-      workspace.new_array(received.type, {received.device(), !options.device.empty()});
+  DeviceArray rows = workspace.new_array(received.type, {received.device(), placement.is_required});
   RouteLog unreported;
   copy_view(workspace, ArrayView::of(received).with(columns), ArrayView::of(rows), unreported);
   return rows;
@@ -54,72 +39,66 @@ DeviceArray to_row_major(Workspace& workspace, const DeviceArray& received,
 
 }  // namespace
 
-ArrayCursor::ArrayCursor(std::vector<DeviceArray> arrays) : arrays_(std::move(arrays)) {
-  for (const DeviceArray& array : arrays_) total_ += array.type.size_bytes();
-}
-
-ArrayCursor::Run ArrayCursor::advance(std::size_t most) {
-  while (offset_ == arrays_.at(index_).type.size_bytes()) {
-    ++index_;
-    offset_ = 0;
-  }
-  const DeviceArray& array = arrays_[index_];
-  const std::span bytes(array.data() + offset_, std::min(most, array.type.size_bytes() - offset_));
-  offset_ += bytes.size();
-  passed_ += bytes.size();
-  return {array.device(), bytes};
-}
-
 Upload::Upload(Machine& machine, std::vector<ArraySpec> arrays, UploadOptions options)
     : machine_(&machine),
       specs_(std::move(arrays)),
-      options_(std::move(options)),
-      cursor_(check_and_allocate(machine, specs_, options_)) {}
+      replaced_group_(std::move(options.replace_group)),
+      placement_(Placement::named(machine, options.device)),
+      request_{std::move(options.ops),
+               std::move(options.temporaries),
+               std::move(options.preconditions),
+               {},
+               options.lifetime,
+               std::move(options.id)} {
+  check_names(specs_, replaced_group_);
+  const NameSet temporaries(request_.temporaries);
+  std::vector<std::string> stored;
+  for (const ArraySpec& spec : specs_) {
+    if (!temporaries.contains(spec.name)) stored.push_back(spec.name);
+    if (__builtin_add_overflow(size_bytes_, spec.type.size_bytes(), &size_bytes_)) {
+      fail(ErrorCode::kResourceExhausted, "the upload declares more bytes than 64 bits can count");
+    }
+  }
+  is_passing_ = stored.empty();
+  if (!replaced_group_.empty() && !temporaries.contains(replaced_group_))
+    stored = {replaced_group_};
+  claims_ = check_request(request_, std::move(stored));
+}
+
+void Upload::allocate(std::shared_ptr<void> pass) {
+  std::vector<ArrayType> types;
+  types.reserve(specs_.size());
+  for (const ArraySpec& spec : specs_) types.push_back(spec.type);
+  cursor_ = ArrayCursor(tensorhold::allocate(*machine_, types, placement_));
+  pass_ = std::move(pass);
+}
 
 void Upload::write(std::span<const std::byte> bytes) {
   if (bytes.size() > cursor_.remaining()) {
-    reject("the upload declares {} bytes, but at least {} arrived", cursor_.total(),
-           cursor_.total() - cursor_.remaining() + bytes.size());
+    reject("the upload declares {} bytes, but at least {} arrived", size_bytes_,
+           size_bytes_ - cursor_.remaining() + bytes.size());
   }
-  Schedule schedule(*machine_);
-  RouteLog unreported;
-  while (!bytes.empty()) {
-    const auto [device, run] = cursor_.advance(bytes.size());
-    schedule_copy(schedule, {kHostId, bytes.data()}, {device, run.data()}, run.size(), unreported);
-    bytes = bytes.subspan(run.size());
-  }
-  schedule.run();
+  cursor_.write(*machine_, bytes);
 }
 
-Claims Upload::check_complete() const {
+void Upload::check_complete() const {
   if (cursor_.remaining() > 0) {
-    reject("the upload declares {} bytes, but ended after {}", cursor_.total(),
-           cursor_.total() - cursor_.remaining());
+    reject("the upload declares {} bytes, but ended after {}", size_bytes_,
+           size_bytes_ - cursor_.remaining());
   }
-  std::vector<std::string> reads;
-  reads.reserve(options_.preconditions.size());
-  for (const Precondition& precondition : options_.preconditions)
-    reads.push_back(precondition.name);
-  std::vector<std::string> writes;
-  writes.reserve(specs_.size() + 1);
-  for (const ArraySpec& spec : specs_) writes.push_back(spec.name);
-  if (!options_.replace_group.empty()) writes.push_back(options_.replace_group);
-  return {std::move(reads), NameSet(std::move(writes))};
 }
 
-Version Upload::commit(Store& store) const {
-  Workspace workspace(*machine_, store, {}, {});
+void Upload::bind(Workspace& workspace) const {
   Transaction& transaction = workspace.transaction();
-  transaction.require(options_.preconditions);
-  if (!options_.replace_group.empty()) transaction.erase(options_.replace_group);
+  if (!replaced_group_.empty()) transaction.erase(replaced_group_);
   for (std::size_t i = 0; i < specs_.size(); ++i) {
-    const DeviceArray& received = cursor_.arrays()[i];
-    transaction.slot(specs_[i].name)
-        .replace(specs_[i].is_column_major ? to_row_major(workspace, received, options_)
-                                           : received);
+    const DeviceArray& received = cursor_.arrays().at(i);
+    // Shared, because the request may be planned again from these very bytes.
+    transaction.slot(specs_[i].name) = {
+        StoredArray{specs_[i].is_column_major ? to_row_major(workspace, received, placement_)
+                                              : received},
+        Sharing::kShared, true};
   }
-  workspace.schedule().run();
-  return store.commit(transaction.take_changes());
 }
 
 Download::Download(Machine& machine, std::vector<ArrayInfo> infos, std::vector<DeviceArray> arrays)
@@ -129,22 +108,11 @@ Download Download::open(Machine& machine, Transaction& transaction, const std::s
   std::vector<ArrayInfo> infos;
   std::vector<DeviceArray> arrays;
   for (std::string& member : transaction.expand_existing(name)) {
-    const auto& [array, version] = transaction.read(member);
-    infos.push_back({std::move(member), array.type, version, machine.name(array.device())});
-    arrays.push_back(array);
+    const StoredArray& stored = transaction.read(member);
+    infos.push_back(describe_array(machine, std::move(member), stored));
+    arrays.push_back(stored.array);
   }
   return {machine, std::move(infos), std::move(arrays)};
-}
-
-void Download::read(std::span<std::byte> bytes) {
-  Schedule schedule(*machine_);
-  RouteLog unreported;
-  while (!bytes.empty()) {
-    const auto [device, run] = cursor_.advance(bytes.size());
-    schedule_copy(schedule, {device, run.data()}, {kHostId, bytes.data()}, run.size(), unreported);
-    bytes = bytes.subspan(run.size());
-  }
-  schedule.run();
 }
 
 }  // namespace tensorhold

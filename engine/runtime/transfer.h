@@ -3,63 +3,60 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "engine/core/request.h"
-#include "engine/runtime/device_array.h"
-#include "engine/runtime/machine.h"
+#include "engine/runtime/array_cursor.h"
 #include "engine/runtime/name_locks.h"
-#include "engine/runtime/store.h"
+#include "engine/runtime/placement.h"
 #include "engine/runtime/transaction.h"
 
 namespace tensorhold {
 
-/// Walks the bytes of several arrays as if they lay end to end.
-class ArrayCursor {
- public:
-  struct Run {
-    DeviceId device;
-    std::span<std::byte> bytes;
-  };
+class Workspace;
 
-  explicit ArrayCursor(std::vector<DeviceArray> arrays);
-
-  const std::vector<DeviceArray>& arrays() const { return arrays_; }
-  std::size_t total() const { return total_; }
-  std::size_t remaining() const { return total_ - passed_; }
-
-  /// Passes over up to `most` bytes, all of one array. Some must remain.
-  Run advance(std::size_t most);
-
- private:
-  std::vector<DeviceArray> arrays_;
-  std::size_t total_ = 0;
-  std::size_t passed_ = 0;
-  std::size_t index_ = 0;
-  std::size_t offset_ = 0;
-};
-
-/// Arrays that are being filled, and that nobody else can see yet.
+/// Arrays that are being filled, and that nobody else can see yet; and the request that stores
+/// them.
 class Upload {
  public:
-  /// Checks the names and allocates all the memory.
+  /// Makes every check that needs no data.
   Upload(Machine& machine, std::vector<ArraySpec> arrays, UploadOptions options);
+
+  const Request& request() const { return request_; }
+  const Claims& claims() const { return claims_; }
+  Clock::time_point received() const { return received_; }
+  Placement placement() const { return placement_; }
+  std::size_t size_bytes() const { return size_bytes_; }
+
+  /// Whether its arrays are all temporaries.
+  bool is_passing() const { return is_passing_; }
+
+  /// Takes all the memory, which must come before the rest. `pass` is held for as long as that is.
+  void allocate(std::shared_ptr<void> pass = nullptr);
 
   /// Takes the next bytes, and waits until they are on the device.
   void write(std::span<const std::byte> bytes);
 
-  /// Refuses an upload that lacks bytes, and returns the names that it needs.
-  Claims check_complete() const;
+  /// Refuses an upload that lacks bytes.
+  void check_complete() const;
 
-  /// Makes the arrays visible. The caller holds the claims.
-  Version commit(Store& store) const;
+  /// Gives the arrays their names, for the request's ops.
+  void bind(Workspace& workspace) const;
 
  private:
   Machine* machine_;
   std::vector<ArraySpec> specs_;
-  UploadOptions options_;
+  std::string replaced_group_;
+  Placement placement_;
+  Request request_;
+  Claims claims_;
+  Clock::time_point received_ = Clock::now();
+  std::size_t size_bytes_ = 0;
+  bool is_passing_ = false;
+  std::shared_ptr<void> pass_;
   ArrayCursor cursor_;
 };
 
@@ -73,7 +70,7 @@ class Download {
   std::size_t remaining() const { return cursor_.remaining(); }
 
   /// Fills `bytes`, which must be no larger than what remains, with the next bytes.
-  void read(std::span<std::byte> bytes);
+  void read(std::span<std::byte> bytes) { cursor_.read(*machine_, bytes); }
 
  private:
   Download(Machine& machine, std::vector<ArrayInfo> infos, std::vector<DeviceArray> arrays);

@@ -22,8 +22,9 @@ Array to_array(const Scalar& scalar) {
 }
 
 ArrayView resolve_whole(Workspace& workspace, const Operand& operand) {
-  if (const Array* array = operand.array()) return workspace.constant(*array);
-  if (const Scalar* scalar = operand.scalar()) return workspace.constant(to_array(*scalar));
+  if (const Array* array = operand.array()) return ArrayView::of(workspace.constant(*array));
+  if (const Scalar* scalar = operand.scalar())
+    return ArrayView::of(workspace.constant(to_array(*scalar)));
   return ArrayView::of(workspace.transaction().read(*operand.name()).array);
 }
 
@@ -37,13 +38,6 @@ ArrayView compacted(Workspace& workspace, const ArrayView& view) {
 Error within_view(const Error& error, const Operand& operand) {
   const std::string* name = operand.name();
   return error.within("the view of " + (name != nullptr ? quote(*name) : "a value"));
-}
-
-/// For a graph that is far within the limits of a program.
-Program program_for(const Graph& graph, NodeId root) {
-  std::optional<Compiled> compiled = graph.compile(std::span(&root, 1), kMaxRank);
-  if (!compiled) fail(ErrorCode::kInternal, "a copy does not fit in a program");
-  return std::move(compiled->program);
 }
 
 }  // namespace
@@ -115,8 +109,8 @@ void copy_view(Workspace& workspace, const ArrayView& from, const ArrayView& to,
   }
   Graph graph;
   const NodeId value = graph.cast(graph.load(0, from.dtype), to.dtype);
-  const std::array arrays = {to, bring(workspace, from, to.device(), log)};
-  schedule_program(workspace.schedule(), to.device(), program_for(graph, value), arrays);
+  const ArrayView source = bring(workspace, from, to.device(), log);
+  schedule_expression(workspace.schedule(), graph, value, {&source, 1}, to);
 }
 
 void write_into(Workspace& workspace, const ArrayView& from, const Operand& output, RouteLog& log) {
@@ -126,8 +120,16 @@ void write_into(Workspace& workspace, const ArrayView& from, const Operand& outp
 void fill_with_zeros(Workspace& workspace, const ArrayView& view) {
   Graph graph;
   const NodeId zero = graph.constant_from_bits(0, view.dtype);
-  schedule_program(workspace.schedule(), view.device(), program_for(graph, zero),
-                   std::span(&view, 1));
+  schedule_expression(workspace.schedule(), graph, zero, {}, view);
+}
+
+void schedule_expression(Schedule& schedule, const Graph& graph, NodeId value,
+                         std::span<const ArrayView> sources, const ArrayView& result) {
+  std::optional<Compiled> compiled = graph.compile(std::span(&value, 1), kMaxRank);
+  if (!compiled) fail(ErrorCode::kInternal, "an expression does not fit in a program");
+  std::vector<ArrayView> arrays = {result};
+  for (const std::size_t source : compiled->sources) arrays.push_back(sources[source]);
+  schedule_program(schedule, result.device(), std::move(compiled->program), arrays);
 }
 
 void schedule_program(Schedule& schedule, DeviceId worker, Program program,

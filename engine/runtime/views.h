@@ -32,6 +32,10 @@ void write_into(Workspace& workspace, const ArrayView& from, const Operand& outp
 
 void fill_with_zeros(Workspace& workspace, const ArrayView& view);
 
+/// Computes a short expression on the device of `result`, which can address the sources.
+void schedule_expression(Schedule& schedule, const Graph& graph, NodeId value,
+                         std::span<const ArrayView> sources, const ArrayView& result);
+
 /// Runs a program on `worker`, which can address all its arrays. They broadcast to the first.
 void schedule_program(Schedule& schedule, DeviceId worker, Program program,
                       std::span<const ArrayView> arrays);

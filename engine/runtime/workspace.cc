@@ -33,11 +33,11 @@ DeviceArray Workspace::new_array(const ArrayType& type, Placement placement) {
   return array;
 }
 
-ArrayView Workspace::constant(const Array& value) {
-  const DeviceArray array = allocate(machine(), value.type(), Placement::on(kHostId));
+DeviceArray Workspace::constant(const Array& value) {
+  DeviceArray array = allocate(machine(), value.type(), Placement::on(kHostId));
   schedule_.retain(array.buffer);
   std::ranges::copy(value.bytes(), array.data());
-  return ArrayView::of(array);
+  return array;
 }
 
 void Workspace::recycle() {

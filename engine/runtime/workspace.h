@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -59,7 +60,7 @@ class Workspace {
   DeviceArray new_array(const ArrayType& type, Placement placement);
 
   /// A new array on the host that holds a value from now on.
-  ArrayView constant(const Array& value);
+  DeviceArray constant(const Array& value);
 
   /// Lets new arrays take the memory of earlier ones that no name has any more. No view of those
   /// may still be in use.
@@ -89,5 +90,8 @@ class Workspace {
   std::vector<std::shared_ptr<Buffer>> in_use_;
   std::multimap<std::pair<DeviceId, std::size_t>, std::shared_ptr<Buffer>> spare_;
 };
+
+/// Binds names before the first op of a request, each time that the request is planned.
+using Prelude = std::function<void(Workspace&)>;
 
 }  // namespace tensorhold

@@ -6,6 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 BUILD_PACKAGES=(
   ca-certificates ccache cmake g++ ninja-build pkg-config python3 python3-venv
   libabsl-dev libcli11-dev libfmt-dev libhwy-dev libopenblas-dev libspdlog-dev
+  libzip-dev nlohmann-json3-dev
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev libssl-dev zlib1g-dev
 )
@@ -23,7 +24,7 @@ list_requirements() {
 Packages are installed by these scripts on Debian 12, Ubuntu 24.04 and later. Elsewhere, install:
   g++ 12 or later, with OpenMP; CMake 3.25; Ninja; Python 3.10 with venv
   gRPC 1.51 for C++, with its protoc plugin; Protocol Buffers, with protoc
-  Abseil; CLI11; fmt; Highway; OpenBLAS; prometheus-cpp; spdlog
+  Abseil; CLI11; fmt; Highway; libzip; nlohmann-json; OpenBLAS; prometheus-cpp; spdlog
   for the tests: GoogleTest
   for a GPU: the CUDA toolkit, 12 or later
 Then run the script again with TENSORHOLD_SKIP_APT=1.

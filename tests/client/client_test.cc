@@ -3,6 +3,10 @@
 
 #include <gtest/gtest.h>
 
+#include <chrono>
+#include <cmath>
+#include <thread>
+
 #include "server/server.h"
 #include "tests/support/test_engine.h"
 #include "tests/support/values.h"
@@ -25,6 +29,35 @@ TEST_F(CppClient, AveragesAndReportsTheRoute) {
   EXPECT_EQ(report.route, Route::kPeer);
   EXPECT_EQ(hold.stat("mean").device, "sim:0");
   EXPECT_EQ(hold.info().links.at(0).state, LinkState::kWorking);
+}
+
+TEST_F(CppClient, RunsARoundOfContributions) {
+  const std::jthread workers([this] {
+    hold.contribute("sum/", {{"w", floats({1, 2})}}, 3);
+    hold.contribute("sum/", {{"w", floats({5, 2})}}, 1, "second");
+  });
+  EXPECT_EQ(hold.wait({.name = "sum/weights/", .arrays = 2}).names.back(), "sum/weights/second");
+  hold.run("running_mean", {"sum/"}, {"next/"});
+  const Version version = hold.rename("next/", "model/");
+  EXPECT_EQ(hold.stat_group("model/").version, version);
+  EXPECT_EQ(hold.get("model/w"), floats({2, 2}));
+  EXPECT_DOUBLE_EQ(
+      hold.evaluate(Expression::of("norm", {Expression("model/")})).values<double>().at(0),
+      std::sqrt(8));
+  expect_error(ErrorCode::kDeadlineExceeded, "waiting for 'model/'",
+               [&] { hold.wait({"model/", version}, std::chrono::milliseconds(20)); });
+}
+
+TEST_F(CppClient, TakesItsScratchArraysWithIt) {
+  {
+    const Client other(server.address());
+    other.put("x", floats({1}), {.lifetime = other.scratch()});
+    EXPECT_TRUE(hold.stat("x").is_scratch);
+  }
+  for (int tries = 0; tries < 10'000 && !hold.list().empty(); ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  EXPECT_TRUE(hold.list().empty());
 }
 
 TEST_F(CppClient, RoundTripsAGroupOfEveryDtypeOverManyMessages) {
@@ -68,7 +101,7 @@ TEST_F(CppClient, StoresNothingIfTheSourceOfAnUploadFails) {
   const ArraySpec spec{"x", {Dtype::kUint8, {5 * kMiB}}};
   int calls = 0;
   expect_error(ErrorCode::kDataLoss, "bad disk", [&] {
-    hold.upload(std::span(&spec, 1), [&](std::span<std::byte>) {
+    hold.upload(std::span(&spec, 1), [&](std::size_t, std::span<std::byte>) {
       if (++calls == 3) throw Error(ErrorCode::kDataLoss, "bad disk");
     });
   });

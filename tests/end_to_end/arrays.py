@@ -27,6 +27,12 @@ def assert_same_bits(actual, expected):
         raise AssertionError(f"equal values, but other bits:\n{actual}\n{expected}")
 
 
+def assert_same_group(actual, expected):
+    assert actual.keys() == expected.keys()
+    for name, array in expected.items():
+        assert_same_bits(actual[name], array)
+
+
 def sub_arrays(x, axes):
     """Returns them along the first axis, and the function that puts such an array back."""
     spanned = sorted(axis % x.ndim for axis in axes)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tensorhold
-from servers import Server
+from servers import Server, run_command
 from trials import Trial
 
 LAYOUTS = {
@@ -55,3 +55,10 @@ def trial(hold, request):
     ]
     with np.errstate(all="ignore"):
         yield Trial(hold, seed)
+
+
+@pytest.fixture
+def command(server, hold, tmp_path, monkeypatch):
+    """Runs `tensorhold` in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return functools.partial(run_command, server.address)

@@ -58,3 +58,13 @@ def wait_until(condition, seconds=60):
 
 def memory_used(hold):
     return sum(device.memory_used_bytes for device in hold.info().devices)
+
+
+def run_command(address, *arguments, status=0, input=None):
+    """Returns what `tensorhold` printed: on standard error, if it is to fail."""
+    words = [BIN / "tensorhold", "--server", address, *arguments]
+    result = subprocess.run(
+        words, env=clean_environment(), input=input, capture_output=True, timeout=120, check=False
+    )
+    assert result.returncode == status, result.stderr
+    return (result.stderr if status else result.stdout).decode()

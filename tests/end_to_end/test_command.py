@@ -1,32 +1,9 @@
-import io
-import subprocess
+import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pytest
 
-from arrays import BFLOAT16, DTYPES, assert_same_bits, random_bits
-from servers import BIN, clean_environment
-
-
-@pytest.fixture
-def command(server, hold, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        words = [BIN / "tensorhold", "--server", server.address, *arguments]
-        result = subprocess.run(
-            words, env=clean_environment(), capture_output=True, text=True, check=False
-        )
-        assert result.returncode == status, result.stderr
-        return result.stderr if status else result.stdout
-
-    return run
-
-
-def saved(array, **options):
-    file = io.BytesIO()
-    np.lib.format.write_array(file, array, **options)
-    return file.getvalue()
+from arrays import BFLOAT16, assert_same_bits
 
 
 def test_files_are_averaged(command):
@@ -45,45 +22,58 @@ def test_files_are_averaged(command):
     assert "--propagate" in command("run", "average", "--help")
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_npy_files_round_trip(command, hold, tmp_path, dtype):
-    random = np.random.default_rng(0)
-    for shape, version in [((), (1, 0)), ((0, 2), (2, 0)), ((3, 100_001), (3, 0))]:
-        array = random_bits(random, dtype, shape)
-        swaps = version == (3, 0) and dtype != BFLOAT16
-        stored = array.byteswap().view(dtype.newbyteorder()) if swaps else array
-        (tmp_path / "in.npy").write_bytes(saved(stored, version=version))
-        command("put", "x", "in.npy")
-        assert_same_bits(hold.get("x"), array)
-        command("get", "x", "out.npy")
-        assert (tmp_path / "out.npy").read_bytes()[-array.nbytes or 999 :] == array.tobytes()
-        assert_same_bits(np.load("out.npy").view(dtype), array)
+def test_ls_gives_json(command, hold):
+    assert json.loads(command("ls", "--json")) == []
+    np.save("a.npy", np.ones((2, 3), "i2"))
+    command("put", 'é"', "a.npy", "--ttl", "3600", "--if-version", "0")
+    assert "ABORTED" in command("put", 'é"', "a.npy", "--if-version", "0", status=1)
+    info = hold.stat('é"')
+    (listed,) = json.loads(command("ls", "--json"))
+    assert 3000 < listed.pop("ttl_seconds") <= 3600
+    assert listed == {
+        "name": 'é"',
+        "dtype": "int16",
+        "shape": [2, 3],
+        "size_bytes": 12,
+        "device": info.device,
+        "version": info.version,
+        "scratch": False,
+    }
 
 
-BAD_FILES = {
-    "not a .npy file": b"1,2,3",
-    "inside its header": saved(np.ones(3))[:40],
-    "cut short": saved(np.ones(300_000))[:-1],
-    "more follows": saved(np.ones(3)) * 2,
-    "pickled": saved(np.array([{}])),
-    "several fields": saved(np.zeros(1, "i4,f4")),
-    "'<c16' is not one of": saved(np.ones(1, complex)),
-}
+def test_get_prints_small_arrays(command, hold):
+    hold.put("m", np.arange(-1, 11, dtype="i1").reshape(3, 4))
+    hold.put(
+        "g/", {"b": True, "h": np.array([0.5, np.nan], BFLOAT16), "none": [], "x": np.float32(0.1)}
+    )
+    hold.put("large", np.arange(1001))
+    assert command("get", "m") == "[[-1  0  1  2]\n [ 3  4  5  6]\n [ 7  8  9 10]]\n"
+    assert (
+        command("get", "g/")
+        == "b: bool[]\ntrue\nh: bfloat16[2]\n[0.5 nan]\nnone: float64[0]\n[]\nx: float32[]\n0.1\n"
+    )
+    assert "--view" in command("get", "large", status=1)
+    assert command("get", "large", "--view", "[-2:]") == "[ 999 1000]\n"
 
 
-@pytest.mark.parametrize("cause", BAD_FILES)
-def test_a_bad_file_is_named_and_stores_nothing(command, hold, tmp_path, cause):
-    (tmp_path / "bad.npy").write_bytes(BAD_FILES[cause])
-    message = command("put", "x", "bad.npy", status=1)
-    assert "'bad.npy'" in message
-    assert cause in message
-    assert hold.list() == []
+def test_a_round_needs_only_the_command(command, hold):
+    np.savez("a.npz", w=np.float32([1]))
+    np.savez("b.npz", w=np.float32([5]))
+    assert "DEADLINE_EXCEEDED" in command("wait", "sum/", "--timeout", "0.05", status=1)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(command, "wait", "sum/weights/", "--arrays", "2", "--timeout", "60")
+        command("contribute", "sum/", "a.npz", "--weight", "3", "--contributor", "a")
+        command("contribute", "sum/", "b.npz", "--contributor", "b")
+        assert waiting.result() == "sum/weights/a\nsum/weights/b\n"
+    command("run", "running_mean", "sum/", "-o", "next/")
+    command("mv", "next/", "model/")
+    assert command("wait", "model/") == f"{hold.stat('model/').version}\n"
+    assert command("get", "model/w") == "[2]\n"
 
 
-def test_a_failed_get_leaves_the_old_file(command, tmp_path):
-    (tmp_path / "out.npy").write_text("old")
-    assert "no array 'x' (NOT_FOUND)" in command("get", "x", "out.npy", status=1)
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.npy", "old")]
+def test_help_has_examples(command):
+    for words in [[], ["put"], ["get"], ["ls"], ["wait"], ["average"], ["contribute"]]:
+        assert f"Examples:\n  tensorhold {' '.join(words)}" in command(*words, "--help")
 
 
 def test_mistakes_in_run_are_named(command):

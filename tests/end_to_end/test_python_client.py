@@ -41,7 +41,7 @@ def test_a_weighted_average_is_numpys(hold):
         assert_same_bits(hold.get(name), expected)
 
 
-def test_a_group_is_replaced_whole_and_listed_over_pages(hold):
+def test_a_group_is_replaced_whole_and_listed_over_many_messages(hold):
     hold.put("g/", {"stale": np.ones(1)})
     hold.put("g/", {f"{i:04}": np.full(i % 3, i) for i in range(2500)})
     assert [info.name for info in hold.list("g/")] == [f"g/{i:04}" for i in range(2500)]

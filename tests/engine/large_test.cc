@@ -27,7 +27,8 @@ class Large : public RigTest {
  protected:
   void put(const std::string& name, const Pattern& pattern, const std::string& where) {
     Upload upload =
-        engine().begin_upload({{name, {Dtype::kUint8, {kLargeCount}}}}, {.device = where});
+        engine().declare_upload({{name, {Dtype::kUint8, {kLargeCount}}}}, {.device = where});
+    upload.allocate();
     for (std::size_t at = 0; at < kLargeCount; at += kPeriod) {
       upload.write(std::as_bytes(std::span(pattern).first(std::min(kPeriod, kLargeCount - at))));
     }

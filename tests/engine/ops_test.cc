@@ -106,7 +106,7 @@ TEST_P(Ops, GiveTheBitsOfTheHostWhereverTheirOperandsAre) {
     ASSERT_EQ(engine().names(), reference.names());
     for (const std::string& name : reference.names())
       EXPECT_EQ(engine().get(name), reference.get(name)) << name;
-    engine().run(engine().remove(engine().names(), false));
+    engine().run(engine().remove({engine().names()}));
     EXPECT_EQ(engine().memory_used(), 0U);
   }
 }

@@ -43,8 +43,9 @@ struct Collector {
     for (const std::byte* destination : sum.destinations) write(destination, result_bytes);
   }
 
-  void operator()(const SumBatch& batch) {
-    for (const WeightedSum& sum : batch.sums) (*this)(sum);
+  template <class Kind>
+  void operator()(const Batch<Kind>& batch) {
+    for (const Kind& command : batch.commands) (*this)(command);
   }
 
   void operator()(const TrimmedMean& mean) {

@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "engine/cpu/host.h"
@@ -30,7 +29,8 @@ MachineOptions TestEngine::fine_grained() {
 }
 
 Version TestEngine::put(const std::string& name, const Array& array, const std::string& device) {
-  Upload upload = begin_upload({{name, array.type()}}, {.device = device});
+  Upload upload = declare_upload({{name, array.type()}}, {.device = device});
+  upload.allocate();
   upload.write(array.bytes());
   return run(finish_upload(std::move(upload)));
 }
@@ -44,7 +44,7 @@ Array TestEngine::get(const std::string& name) {
 
 std::vector<std::string> TestEngine::names() const {
   std::vector<std::string> found;
-  for (const ArrayInfo& info : list("", "", std::numeric_limits<std::size_t>::max())) {
+  for (const ArrayInfo& info : list()) {
     found.push_back(info.name);
   }
   return found;

@@ -130,4 +130,19 @@ NodeId compare_and_set(const Arguments& arguments) {
                 arguments.inputs[2], x);
 }
 
+NodeId clipped_by_norm(Graph& graph, NodeId x, NodeId norm, double most) {
+  const NodeId limit = graph.constant(most, Dtype::kFloat64);
+  const NodeId scaled = graph.apply(kIdOf<Multiply>, graph.cast(x, Dtype::kFloat64),
+                                    graph.apply(kIdOf<Divide>, limit, norm));
+  // A cast to bool would round away from zero, and so past the limit.
+  const NodeId whole = graph.dtype(x) == Dtype::kBool ? graph.cast(scaled, Dtype::kInt8) : scaled;
+  return graph.select(graph.apply(kIdOf<LessEqual>, norm, limit), x,
+                      graph.cast(whole, graph.dtype(x)));
+}
+
+NodeId quotient_as(Graph& graph, NodeId x, NodeId divisor, Dtype dtype) {
+  const NodeId quotient = graph.apply(kIdOf<Divide>, graph.cast(x, Dtype::kFloat64), divisor);
+  return graph.cast(is_float(dtype) ? quotient : graph.apply(kIdOf<Round>, quotient), dtype);
+}
+
 }  // namespace tensorhold::formulas

@@ -44,6 +44,12 @@ NodeId clip(const Arguments& arguments);
 NodeId where(const Arguments& arguments);
 NodeId compare_and_set(const Arguments& arguments);
 
+/// x, times `most / norm` if that is below 1, in its own dtype. `norm` is a float64.
+NodeId clipped_by_norm(Graph& graph, NodeId x, NodeId norm, double most);
+
+/// x over a float64, rounded to the nearest value of `dtype`.
+NodeId quotient_as(Graph& graph, NodeId x, NodeId divisor, Dtype dtype);
+
 NodeId full(const Arguments& arguments);
 NodeId arange(const Arguments& arguments);
 NodeId random_uniform(const Arguments& arguments);

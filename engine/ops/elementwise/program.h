@@ -19,6 +19,8 @@ struct Ref {
 
   Kind kind = Kind::kNone;
   std::uint8_t index = 0;
+
+  bool operator==(const Ref&) const = default;
 };
 
 enum class StepKind : std::uint8_t {
@@ -48,6 +50,8 @@ struct alignas(4) Step {
   Ref x{};
   Ref y{};
   Ref condition{};
+
+  bool operator==(const Step&) const = default;
 };
 
 struct Program {
@@ -64,6 +68,8 @@ struct Program {
   std::size_t slot_count = 0;
   /// Whether any value takes 8 bytes.
   bool is_wide = false;
+
+  bool operator==(const Program&) const = default;
 };
 
 }  // namespace tensorhold

@@ -11,6 +11,8 @@
 from tensorhold._client import Client, connect
 from tensorhold._errors import (
     AbortedError,
+    AlreadyExistsError,
+    DeadlineExceededError,
     Error,
     InvalidArgumentError,
     NotFoundError,
@@ -20,8 +22,10 @@ from tensorhold._errors import (
 from tensorhold._handle import Handle
 from tensorhold._replies import (
     ArrayInfo,
+    Arrival,
     AttributeInfo,
     DeviceInfo,
+    GroupInfo,
     LinkInfo,
     OpInfo,
     OpReport,
@@ -32,11 +36,15 @@ from tensorhold._requests import Op
 
 __all__ = [
     "AbortedError",
+    "AlreadyExistsError",
     "ArrayInfo",
+    "Arrival",
     "AttributeInfo",
     "Client",
+    "DeadlineExceededError",
     "DeviceInfo",
     "Error",
+    "GroupInfo",
     "Handle",
     "InvalidArgumentError",
     "LinkInfo",

@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tensorhold._errors import InvalidArgumentError
+from tensorhold._frameworks import to_numpy
 from tensorhold.v1 import tensorhold_pb2 as pb
 
 Array: TypeAlias = npt.NDArray[Any]
@@ -44,8 +45,8 @@ def to_dense(value: Any, label: str, *, may_be_column_major: bool = False) -> Ar
     if np.ma.is_masked(value):
         raise InvalidArgumentError(f"{label} has masked elements; fill them first")
     try:
-        array = np.asarray(value)
-    except (TypeError, ValueError) as error:
+        array = to_numpy(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise InvalidArgumentError(f"{label} is not an array: {error}") from error
     if array.dtype.name not in _CODE_OF_NAME:
         known = ", ".join(_CODE_OF_NAME)

@@ -2,8 +2,9 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping
-from typing import Any
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,11 @@ from tensorhold._replies import ArrayInfo, Response
 from tensorhold._requests import Op, check_name
 from tensorhold.v1 import tensorhold_pb2 as pb
 
+_T = TypeVar("_T")
+
+# How long parked operands outlast a client that dies before it has deleted them.
+_PARKING_SECONDS = 3600
+
 
 class Calls:
     """Sends what a `Lowering` has collected."""
@@ -26,7 +32,9 @@ class Calls:
 
     def upload(self, arrays: Mapping[str, Array], options: pb.UploadOptions) -> int:
         """Stores dense arrays, and returns their version."""
-        return self._channel.upload(_transfers.upload_messages(arrays, options)).version
+        return self._channel.upload(
+            options, functools.partial(_transfers.upload_messages, arrays)
+        ).version
 
     def execute(self, lowering: Lowering, request: pb.ExecuteRequest) -> Response:
         """Adds the ops to `request`, and runs it."""
@@ -45,8 +53,7 @@ class Calls:
 
     def read(self, expression: Expression) -> Any:  # noqa: ANN401
         """Returns an array, or a dict of them."""
-        with self._download(expression) as (name, messages):
-            arrays = _transfers.assemble_download(messages)
+        name, arrays = self._download(expression, _transfers.assemble_download)
         if expression.is_group:
             return {member.removeprefix(name): array for member, array in arrays.items()}
         return arrays[name]
@@ -54,8 +61,7 @@ class Calls:
     def describe(self, expression: Expression) -> ArrayInfo:
         """Describes an array. Only the result of a call is computed for it."""
         if isinstance(expression.source, Call):
-            with self._download(expression) as (_, messages):
-                return _replies.decode_array_info(next(messages).arrays[0])
+            return _replies.decode_array_info(self._download(expression, next)[1].arrays[0])
         request = pb.StatRequest(name=check_name(expression.source))
         info = _replies.decode_array_info(
             self._channel.call("Stat", request, pb.StatResponse).array
@@ -75,13 +81,14 @@ class Calls:
             raise InvalidArgumentError(f"the view {expression.describe()}: {error}") from None
         return dataclasses.replace(info, shape=hollow.shape, size_bytes=hollow.nbytes)
 
-    @contextlib.contextmanager
-    def _download(self, value: Expression) -> Iterator[tuple[str, Iterator[pb.DownloadResponse]]]:
+    def _download(
+        self, value: Expression, take: Callable[[Iterator[pb.DownloadResponse]], _T]
+    ) -> tuple[str, _T]:
         lowering = Lowering()
         name = lowering.compute(value)
         request = pb.DownloadRequest(name=name, ops=lowering.ops, temporaries=lowering.temporaries)
-        with self._parked(lowering), self._channel.download(request) as messages:
-            yield name, messages
+        with self._parked(lowering):
+            return name, self._channel.stream("Download", request, pb.DownloadResponse, take)
 
     @contextlib.contextmanager
     def _parked(self, lowering: Lowering) -> Iterator[None]:
@@ -90,7 +97,9 @@ class Calls:
             return
         arrays = {lowering.parking + member: array for member, array in lowering.too_large.items()}
         try:
-            self.upload(arrays, pb.UploadOptions())
+            self.upload(
+                arrays, pb.UploadOptions(lifetime=pb.Lifetime(ttl_seconds=_PARKING_SECONDS))
+            )
             yield
         finally:
             request = pb.DeleteRequest(names=[lowering.parking], missing_ok=True)

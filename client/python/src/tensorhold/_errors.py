@@ -21,6 +21,18 @@ class NotFoundError(Error, LookupError):
     code = grpc.StatusCode.NOT_FOUND
 
 
+class AlreadyExistsError(Error):
+    """That contributor is in the running sum already."""
+
+    code = grpc.StatusCode.ALREADY_EXISTS
+
+
+class DeadlineExceededError(Error, TimeoutError):
+    """The timeout passed. A write may or may not have happened."""
+
+    code = grpc.StatusCode.DEADLINE_EXCEEDED
+
+
 class AbortedError(Error):
     """A precondition did not hold."""
 

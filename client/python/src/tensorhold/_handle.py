@@ -71,7 +71,8 @@ def make_call(
         operand = expression_of(given) or given
         is_plain = isinstance(operand, Expression) or is_scalar(operand)
         operands.append(operand if is_plain else to_dense(operand, f"input {i} of {op}").copy())
-    is_group = any(isinstance(x, Expression) and x.is_group for x in operands)
+    is_total = op == "norm" and all(value is None for value in attributes.values())
+    is_group = not is_total and any(isinstance(x, Expression) and x.is_group for x in operands)
     return Handle(server, Expression(Call(op, tuple(operands), attributes, is_group)))
 
 

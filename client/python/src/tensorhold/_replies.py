@@ -12,7 +12,7 @@ from tensorhold.v1 import tensorhold_pb2 as pb
 
 @dataclass(frozen=True)
 class ArrayInfo:
-    """A stored array."""
+    """A stored array. `ttl` is what is left of its time to live in seconds, if it has one."""
 
     name: str
     dtype: np.dtype[Any]
@@ -20,6 +20,26 @@ class ArrayInfo:
     size_bytes: int
     version: int
     device: str
+    ttl: float | None
+    scratch: bool
+
+
+@dataclass(frozen=True)
+class GroupInfo:
+    """The arrays of a group, together. Its version is that of its newest member."""
+
+    name: str
+    array_count: int
+    size_bytes: int
+    version: int
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """The result of `Client.wait`. With a count, `names` has every group or array that counted."""
+
+    version: int
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -109,7 +129,17 @@ def decode_array_info(info: pb.ArrayInfo) -> ArrayInfo:
         info.size_bytes,
         info.version,
         info.device,
+        info.ttl_seconds if info.HasField("ttl_seconds") else None,
+        info.scratch,
     )
+
+
+def decode_stat(reply: pb.StatResponse) -> ArrayInfo | GroupInfo:
+    """Decodes the reply to Stat."""
+    if reply.HasField("array"):
+        return decode_array_info(reply.array)
+    group = reply.group
+    return GroupInfo(group.name, group.array_count, group.size_bytes, group.version)
 
 
 def decode_response(response: pb.ExecuteResponse) -> Response:

@@ -15,6 +15,8 @@ from tensorhold.v1 import tensorhold_pb2 as pb
 
 _T = TypeVar("_T")
 
+_MAX_SECONDS = 1e9
+
 Output: TypeAlias = str | Deferred
 """The name of an array or a group, or a handle for a view of one."""
 
@@ -59,14 +61,39 @@ def encode_names(names: Iterable[str]) -> list[str]:
     return list(map(check_name, listed(names)))
 
 
+def check_unsigned(value: object, label: str) -> int:
+    """Refuses a version or a count that protobuf cannot carry."""
+    if not isinstance(value, numbers.Integral) or not 0 <= int(value) < 2**64:
+        raise InvalidArgumentError(f"{label} must be a whole number from 0 up, not {value!r}")
+    return int(value)
+
+
+def check_seconds(value: object, label: str) -> float | None:
+    """Refuses what is neither None nor a number of seconds. The server checks a time to live."""
+    if value is None:
+        return None
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= _MAX_SECONDS:
+        raise InvalidArgumentError(
+            f"{label} must be from 0 to {_MAX_SECONDS:g} seconds, not {value!r}"
+        )
+    return float(value)
+
+
 def encode_preconditions(versions: Mapping[str, int] | None) -> list[pb.Precondition]:
     """Encodes a mapping from names to the versions that they must have."""
-    preconditions: list[pb.Precondition] = []
-    for name, version in (versions or {}).items():
-        if not isinstance(version, numbers.Integral) or not 0 <= int(version) < 2**64:
-            raise InvalidArgumentError(f"{version!r} is not a version, for {name!r}")
-        preconditions.append(pb.Precondition(name=check_name(name), version=int(version)))
-    return preconditions
+    return [
+        pb.Precondition(
+            name=check_name(name), version=check_unsigned(version, f"the version of {name!r}")
+        )
+        for name, version in (versions or {}).items()
+    ]
+
+
+def encode_id(request_id: str | None) -> pb.RequestId:
+    """Without one, the channel makes one up."""
+    if not isinstance(request_id, str | None):
+        raise InvalidArgumentError(f"request_id must be a str, not {type(request_id).__name__}")
+    return pb.RequestId(text=check_name(request_id or ""))
 
 
 def is_scalar(value: object) -> TypeGuard[float]:

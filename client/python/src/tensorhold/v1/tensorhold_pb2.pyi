@@ -97,20 +97,52 @@ class ArraySpec(_message.Message):
     def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., column_major: bool = ...) -> None: ...
 
 class ArrayInfo(_message.Message):
-    __slots__ = ("name", "dtype", "shape", "size_bytes", "version", "device")
+    __slots__ = ("name", "dtype", "shape", "size_bytes", "version", "device", "ttl_seconds", "scratch")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
+    TTL_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    SCRATCH_FIELD_NUMBER: _ClassVar[int]
     name: str
     dtype: Dtype
     shape: _containers.RepeatedScalarFieldContainer[int]
     size_bytes: int
     version: int
     device: str
-    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., size_bytes: _Optional[int] = ..., version: _Optional[int] = ..., device: _Optional[str] = ...) -> None: ...
+    ttl_seconds: float
+    scratch: bool
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., size_bytes: _Optional[int] = ..., version: _Optional[int] = ..., device: _Optional[str] = ..., ttl_seconds: _Optional[float] = ..., scratch: bool = ...) -> None: ...
+
+class GroupInfo(_message.Message):
+    __slots__ = ("name", "array_count", "size_bytes", "version")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ARRAY_COUNT_FIELD_NUMBER: _ClassVar[int]
+    SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    array_count: int
+    size_bytes: int
+    version: int
+    def __init__(self, name: _Optional[str] = ..., array_count: _Optional[int] = ..., size_bytes: _Optional[int] = ..., version: _Optional[int] = ...) -> None: ...
+
+class Lifetime(_message.Message):
+    __slots__ = ("ttl_seconds", "session")
+    TTL_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    ttl_seconds: float
+    session: int
+    def __init__(self, ttl_seconds: _Optional[float] = ..., session: _Optional[int] = ...) -> None: ...
+
+class RequestId(_message.Message):
+    __slots__ = ("text", "age_seconds")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    AGE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    age_seconds: float
+    def __init__(self, text: _Optional[str] = ..., age_seconds: _Optional[float] = ...) -> None: ...
 
 class Precondition(_message.Message):
     __slots__ = ("name", "version")
@@ -131,14 +163,22 @@ class UploadRequest(_message.Message):
     def __init__(self, options: _Optional[_Union[UploadOptions, _Mapping]] = ..., arrays: _Optional[_Iterable[_Union[ArraySpec, _Mapping]]] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class UploadOptions(_message.Message):
-    __slots__ = ("device", "replace_group", "preconditions")
+    __slots__ = ("device", "replace_group", "preconditions", "ops", "temporaries", "lifetime", "id")
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     REPLACE_GROUP_FIELD_NUMBER: _ClassVar[int]
     PRECONDITIONS_FIELD_NUMBER: _ClassVar[int]
+    OPS_FIELD_NUMBER: _ClassVar[int]
+    TEMPORARIES_FIELD_NUMBER: _ClassVar[int]
+    LIFETIME_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
     device: str
     replace_group: str
     preconditions: _containers.RepeatedCompositeFieldContainer[Precondition]
-    def __init__(self, device: _Optional[str] = ..., replace_group: _Optional[str] = ..., preconditions: _Optional[_Iterable[_Union[Precondition, _Mapping]]] = ...) -> None: ...
+    ops: _containers.RepeatedCompositeFieldContainer[Op]
+    temporaries: _containers.RepeatedScalarFieldContainer[str]
+    lifetime: Lifetime
+    id: RequestId
+    def __init__(self, device: _Optional[str] = ..., replace_group: _Optional[str] = ..., preconditions: _Optional[_Iterable[_Union[Precondition, _Mapping]]] = ..., ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., temporaries: _Optional[_Iterable[str]] = ..., lifetime: _Optional[_Union[Lifetime, _Mapping]] = ..., id: _Optional[_Union[RequestId, _Mapping]] = ...) -> None: ...
 
 class UploadResponse(_message.Message):
     __slots__ = ("version",)
@@ -300,16 +340,20 @@ class Op(_message.Message):
     def __init__(self, name: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Operand, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Operand, _Mapping]]] = ..., attributes: _Optional[_Mapping[str, Attribute]] = ..., device: _Optional[str] = ...) -> None: ...
 
 class ExecuteRequest(_message.Message):
-    __slots__ = ("ops", "temporaries", "preconditions", "fetch")
+    __slots__ = ("ops", "temporaries", "preconditions", "fetch", "lifetime", "id")
     OPS_FIELD_NUMBER: _ClassVar[int]
     TEMPORARIES_FIELD_NUMBER: _ClassVar[int]
     PRECONDITIONS_FIELD_NUMBER: _ClassVar[int]
     FETCH_FIELD_NUMBER: _ClassVar[int]
+    LIFETIME_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
     ops: _containers.RepeatedCompositeFieldContainer[Op]
     temporaries: _containers.RepeatedScalarFieldContainer[str]
     preconditions: _containers.RepeatedCompositeFieldContainer[Precondition]
     fetch: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., temporaries: _Optional[_Iterable[str]] = ..., preconditions: _Optional[_Iterable[_Union[Precondition, _Mapping]]] = ..., fetch: _Optional[_Iterable[str]] = ...) -> None: ...
+    lifetime: Lifetime
+    id: RequestId
+    def __init__(self, ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., temporaries: _Optional[_Iterable[str]] = ..., preconditions: _Optional[_Iterable[_Union[Precondition, _Mapping]]] = ..., fetch: _Optional[_Iterable[str]] = ..., lifetime: _Optional[_Union[Lifetime, _Mapping]] = ..., id: _Optional[_Union[RequestId, _Mapping]] = ...) -> None: ...
 
 class OpReport(_message.Message):
     __slots__ = ("devices", "route", "peer_bytes", "staged_bytes")
@@ -348,36 +392,64 @@ class StatRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class StatResponse(_message.Message):
-    __slots__ = ("array",)
+    __slots__ = ("array", "group")
     ARRAY_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
     array: ArrayInfo
-    def __init__(self, array: _Optional[_Union[ArrayInfo, _Mapping]] = ...) -> None: ...
+    group: GroupInfo
+    def __init__(self, array: _Optional[_Union[ArrayInfo, _Mapping]] = ..., group: _Optional[_Union[GroupInfo, _Mapping]] = ...) -> None: ...
 
 class ListRequest(_message.Message):
-    __slots__ = ("prefix", "page_size", "page_token")
+    __slots__ = ("prefix",)
     PREFIX_FIELD_NUMBER: _ClassVar[int]
-    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
-    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     prefix: str
-    page_size: int
-    page_token: str
-    def __init__(self, prefix: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    def __init__(self, prefix: _Optional[str] = ...) -> None: ...
 
 class ListResponse(_message.Message):
-    __slots__ = ("arrays", "next_page_token")
+    __slots__ = ("arrays",)
     ARRAYS_FIELD_NUMBER: _ClassVar[int]
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     arrays: _containers.RepeatedCompositeFieldContainer[ArrayInfo]
-    next_page_token: str
-    def __init__(self, arrays: _Optional[_Iterable[_Union[ArrayInfo, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    def __init__(self, arrays: _Optional[_Iterable[_Union[ArrayInfo, _Mapping]]] = ...) -> None: ...
+
+class WaitRequest(_message.Message):
+    __slots__ = ("name", "newer_than", "groups", "arrays")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NEWER_THAN_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    ARRAYS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    newer_than: int
+    groups: int
+    arrays: int
+    def __init__(self, name: _Optional[str] = ..., newer_than: _Optional[int] = ..., groups: _Optional[int] = ..., arrays: _Optional[int] = ...) -> None: ...
+
+class WaitResponse(_message.Message):
+    __slots__ = ("version", "names")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, version: _Optional[int] = ..., names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class OpenSessionRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class OpenSessionResponse(_message.Message):
+    __slots__ = ("session",)
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: int
+    def __init__(self, session: _Optional[int] = ...) -> None: ...
 
 class DeleteRequest(_message.Message):
-    __slots__ = ("names", "missing_ok")
+    __slots__ = ("names", "missing_ok", "id")
     NAMES_FIELD_NUMBER: _ClassVar[int]
     MISSING_OK_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
     names: _containers.RepeatedScalarFieldContainer[str]
     missing_ok: bool
-    def __init__(self, names: _Optional[_Iterable[str]] = ..., missing_ok: bool = ...) -> None: ...
+    id: RequestId
+    def __init__(self, names: _Optional[_Iterable[str]] = ..., missing_ok: bool = ..., id: _Optional[_Union[RequestId, _Mapping]] = ...) -> None: ...
 
 class DeleteResponse(_message.Message):
     __slots__ = ("deleted_count",)

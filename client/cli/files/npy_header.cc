@@ -1,4 +1,4 @@
-#include "client/cli/npy.h"
+#include "client/cli/files/npy_header.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -120,18 +120,18 @@ NpyHeader parse_header(std::string_view text) {
   return {ArrayType(dtype_from(*descr), *shape), descr->starts_with('>'), *is_column_major};
 }
 
-std::string read_header_part(std::istream& file, std::size_t size) {
+std::string read_header_part(const ReadSome& file, std::size_t size) {
   std::string part(size, '\0');
-  if (!file.read(part.data(), static_cast<std::streamsize>(size)))
-    reject("it ends inside its header");
+  if (file(std::as_writable_bytes(std::span(part))) < size)
+    reject("it is cut short inside its header");
   return part;
 }
 
 }  // namespace
 
-NpyHeader read_npy_header(std::istream& file) {
+NpyHeader read_npy_header(const ReadSome& file) {
   std::string magic(kMagic.size(), '\0');
-  file.read(magic.data(), static_cast<std::streamsize>(magic.size()));
+  file(std::as_writable_bytes(std::span(magic)));
   if (magic != kMagic) reject("it is not a .npy file");
 
   const int version = static_cast<unsigned char>(read_header_part(file, 2).front());
@@ -143,7 +143,9 @@ NpyHeader read_npy_header(std::istream& file) {
     size |= std::size_t{static_cast<unsigned char>(digits[i])} << (8 * i);
   }
   if (size > kMiB) reject("its header claims to take {}", format_bytes(size));
-  return parse_header(read_header_part(file, size));
+  NpyHeader header = parse_header(read_header_part(file, size));
+  header.size_bytes = kMagic.size() + 2 + digits.size() + size;
+  return header;
 }
 
 std::string format_npy_header(const ArrayType& type) {

@@ -1,7 +1,9 @@
 // The header of NumPy's .npy files.
 #pragma once
 
-#include <istream>
+#include <cstddef>
+#include <functional>
+#include <span>
 #include <string>
 
 #include "engine/core/array_type.h"
@@ -12,11 +14,16 @@ struct NpyHeader {
   ArrayType type;
   bool is_big_endian = false;
   bool is_column_major = false;
+  /// Of the header itself.
+  std::size_t size_bytes = 0;
 };
 
-/// Reads versions 1 to 3, and leaves `file` at the data. NumPy has no bfloat16; ml_dtypes saves one
+/// Reads the next bytes of a file, and says how many: fewer than asked only at its end.
+using ReadSome = std::function<std::size_t(std::span<std::byte>)>;
+
+/// Reads versions 1 to 3, and stops at the data. NumPy has no bfloat16; ml_dtypes saves one
 /// as two raw bytes ('V2'), and so that is read, and written, as bfloat16.
-NpyHeader read_npy_header(std::istream& file);
+NpyHeader read_npy_header(const ReadSome& file);
 
 /// What precedes row-major, little-endian data.
 std::string format_npy_header(const ArrayType& type);

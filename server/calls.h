@@ -1,4 +1,5 @@
-// The two streaming calls. Each holds one message at a time, so a slow client slows only itself.
+// The calls that take more than one step. Each holds one message at a time, so a slow client slows
+// only itself.
 #pragma once
 
 #include <grpcpp/server_context.h>
@@ -15,5 +16,13 @@ grpc::ServerReadReactor<grpc::ByteBuffer>* start_upload(Backend& backend,
 
 grpc::ServerWriteReactor<v1::DownloadResponse>* start_download(Backend& backend,
                                                                const v1::DownloadRequest& request);
+
+grpc::ServerWriteReactor<v1::ListResponse>* start_list(Backend& backend,
+                                                       const v1::ListRequest& request);
+
+grpc::ServerUnaryReactor* start_wait(Backend& backend, const v1::WaitRequest& request,
+                                     v1::WaitResponse& response);
+
+grpc::ServerWriteReactor<v1::OpenSessionResponse>* start_session(Backend& backend);
 
 }  // namespace tensorhold

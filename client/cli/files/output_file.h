@@ -3,9 +3,10 @@
 #include <cstddef>
 #include <filesystem>
 #include <fstream>
-#include <span>
+#include <string_view>
 
 #include "engine/core/immovable.h"
+#include "tensorhold/client.h"
 
 namespace tensorhold::cli {
 
@@ -16,14 +17,25 @@ class OutputFile : Immovable {
   explicit OutputFile(const std::filesystem::path& path);
   ~OutputFile();
 
-  void write(std::span<const std::byte> bytes);
+  bool is_regular() const { return !draft_.empty(); }
+
+  /// Where a regular file is until the commit.
+  const std::filesystem::path& draft() const { return draft_; }
+
+  void write(std::string_view bytes);
+  void write(const ByteReader& read, std::size_t size);
+  void seek(std::size_t offset);
+
+  /// Ends the writing, for a commit that comes later.
+  void close();
   void commit();
+
+  [[noreturn]] void fail_with(std::string_view cause) const;
 
  private:
   void check() const;
 
   std::filesystem::path target_;
-  /// Empty if the target is written directly.
   std::filesystem::path draft_;
   std::ofstream stream_;
 };

@@ -1,0 +1,85 @@
+#include "engine/runtime/ledger.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "engine/core/fail.h"
+#include "engine/core/name.h"
+
+namespace tensorhold {
+namespace {
+
+constexpr std::size_t kMaxIdBytes = 128;
+
+/// What an entry takes beside its id and the contents of its result.
+constexpr std::size_t kEntryBytes = 256;
+
+}  // namespace
+
+void Ledger::check(const RequestId& id) {
+  if (id.text.size() > kMaxIdBytes) {
+    reject("the request id has {} bytes, more than the limit of {}", id.text.size(), kMaxIdBytes);
+  }
+  if (!std::isfinite(id.age_seconds) || id.age_seconds < 0) {
+    reject("the age of the request id is {} seconds", id.age_seconds);
+  }
+}
+
+std::size_t Ledger::fingerprint_of(const NameSet& writes) {
+  std::size_t fingerprint = 0;
+  for (const std::string& name : writes.names()) {
+    fingerprint = (fingerprint * 31) + std::hash<std::string>{}(name);
+  }
+  return fingerprint;
+}
+
+std::any Ledger::recall(const RequestId& id, Clock::time_point received, const NameSet& writes) {
+  const std::scoped_lock lock(mutex_);
+  trim();
+  if (const auto found = by_id_.find(id.text); found != by_id_.end()) {
+    if (found->second->fingerprint != fingerprint_of(writes)) {
+      reject("request id {} belongs to a write of other names", quote(id.text));
+    }
+    return found->second->result;
+  }
+  const std::chrono::duration<double> age(id.age_seconds);
+  if (id.age_seconds > 0 && received - age <= forgotten_until_) {
+    fail(ErrorCode::kUnknown,
+         "request {} was first sent before the writes that the server remembers, so it may or may "
+         "not have happened; it was not run again",
+         quote(id.text));
+  }
+  return {};
+}
+
+void Ledger::forget_old() {
+  const std::scoped_lock lock(mutex_);
+  trim();
+}
+
+void Ledger::add(Entry entry) {
+  entry.size_bytes += kEntryBytes + entry.id.size();
+  std::list<Entry> added;
+  Entry& kept = added.emplace_back(std::move(entry));
+  const std::scoped_lock lock(mutex_);
+  if (!by_id_.emplace(kept.id, &kept).second) return;
+  kept.time = Clock::now();
+  size_bytes_ += kept.size_bytes;
+  entries_.splice(entries_.end(), added);
+  trim();
+}
+
+void Ledger::trim() {
+  const Clock::time_point oldest = Clock::now() - options_.window;
+  while (!entries_.empty() &&
+         (entries_.front().time < oldest || size_bytes_ > options_.limit_bytes)) {
+    const Entry& entry = entries_.front();
+    forgotten_until_ = std::max(forgotten_until_, entry.time);
+    size_bytes_ -= entry.size_bytes;
+    by_id_.erase(entry.id);
+    entries_.pop_front();
+  }
+}
+
+}  // namespace tensorhold

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <any>
+#include <chrono>
+#include <cstddef>
+#include <list>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "engine/core/byte_size.h"
+#include "engine/core/immovable.h"
+#include "engine/core/request.h"
+#include "engine/runtime/name_set.h"
+#include "engine/runtime/tenure.h"
+
+namespace tensorhold {
+
+struct LedgerOptions {
+  /// How long a write is remembered.
+  Clock::duration window = std::chrono::minutes(10);
+  /// Past this, the oldest go sooner.
+  std::size_t limit_bytes = 128 * kMiB;
+};
+
+/// Remembers the results of writes by their ids, so that a write that comes again is answered and
+/// not run. Two attempts claim the same names, and so never run at the same time. Thread-safe.
+class Ledger : Immovable {
+ private:
+  struct Entry {
+    std::string id;
+    std::size_t fingerprint;
+    std::any result{};
+    std::size_t size_bytes = 0;
+    Clock::time_point time{};
+  };
+
+ public:
+  explicit Ledger(LedgerOptions options) : options_(options) {}
+
+  static void check(const RequestId& id);
+
+  /// The result of the write with this id, or nothing if it has not happened. Throws kUnknown for a
+  /// retry that is older than what the ledger remembers, and refuses an id that wrote other names.
+  /// `received` is when the attempt reached the server.
+  std::any recall(const RequestId& id, Clock::time_point received, const NameSet& writes);
+
+  /// Remembers a write that has happened. It cannot fail: with no memory for the result, the ledger
+  /// counts it as forgotten.
+  template <class T>
+  void record(const RequestId& id, const NameSet& writes, const T& result,
+              std::size_t result_bytes) noexcept {
+    try {
+      add({id.text, fingerprint_of(writes), result, result_bytes});
+    } catch (const std::bad_alloc&) {
+      const std::scoped_lock lock(mutex_);
+      forgotten_until_ = Clock::now();
+    }
+  }
+
+  void forget_old();
+
+ private:
+  static std::size_t fingerprint_of(const NameSet& writes);
+
+  void add(Entry entry);
+  void trim();
+
+  const LedgerOptions options_;
+  std::mutex mutex_;
+  /// Oldest first.
+  std::list<Entry> entries_;
+  std::unordered_map<std::string_view, const Entry*> by_id_;
+  std::size_t size_bytes_ = 0;
+  /// When the latest write that is forgotten happened.
+  Clock::time_point forgotten_until_ = Clock::time_point::min();
+};
+
+}  // namespace tensorhold

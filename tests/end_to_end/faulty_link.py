@@ -1,0 +1,47 @@
+"""A relay on loopback that breaks its connections on cue."""
+
+import contextlib
+import select
+import socket
+import threading
+
+
+class FaultyLink(contextlib.AbstractContextManager):
+    """Passes bytes to and from a server until `cut_when(up, down)` holds.
+
+    That is asked before any bytes go on, with the counts so far, and is dropped once it has struck.
+    """
+
+    def __init__(self, server_address):
+        host, port = server_address.rsplit(":", 1)
+        self._server = host, int(port)
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self.cut_when = None
+        self.cuts = 0
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                threading.Thread(target=self._relay, args=[client], daemon=True).start()
+
+    def _relay(self, client):
+        with contextlib.suppress(OSError), client, socket.create_connection(self._server) as server:
+            counts = {client: 0, server: 0}
+            while True:
+                source = select.select(list(counts), [], [])[0][0]
+                data = source.recv(1 << 16)
+                counts[source] += len(data)
+                if not data:
+                    return
+                if self.cut_when and self.cut_when(counts[client], counts[server]):
+                    self.cut_when = None
+                    self.cuts += 1
+                    return
+                (server if source is client else client).sendall(data)
+
+    def __exit__(self, *exception):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()

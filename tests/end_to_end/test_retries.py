@@ -1,0 +1,108 @@
+"""A write counts once, however often it is sent."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import tensorhold
+from arrays import assert_same_bits
+from faulty_link import FaultyLink
+from servers import run_command, wait_until
+from tensorhold import Op
+
+LARGE = np.arange(1_000_000.0)
+
+
+@pytest.fixture
+def link(server):
+    with FaultyLink(server.address) as opened:
+        yield opened
+
+
+@pytest.fixture
+def far(link, hold):
+    with tensorhold.connect(link.address, timeout=120) as client:
+        yield client
+
+
+def test_a_lost_reply_to_an_op_is_given_again(hold, far, link):
+    link.cut_when = lambda *_: "count" in hold
+    response = far.execute(
+        [Op("accumulate", [np.ones(1)], ["count"])], fetch=["count"], preconditions={"count": 0}
+    )
+    assert (link.cuts, response.version) == (1, hold.stat("count").version)
+    assert response.fetched["count"] == hold.get("count") == 1
+
+
+def test_a_lost_reply_to_a_contribution_is_given_again(hold, far, link):
+    link.cut_when = lambda *_: "sum/" in hold
+    version = far.contribute("sum/", {"w": LARGE})
+    assert (link.cuts, version) == (1, hold.stat("sum/").version)
+    assert_same_bits(hold.get("sum/sum/w"), LARGE)
+
+
+def test_a_lost_reply_to_a_delete_is_given_again(hold, far, link):
+    hold.put("x", 1)
+    link.cut_when = lambda *_: "x" not in hold
+    assert (far.delete("x"), link.cuts) == (1, 1)
+
+
+def test_transfers_that_break_start_again(far, link):
+    link.cut_when = lambda up, _: up > 3_000_000
+    far.put("x", LARGE)
+    link.cut_when = lambda _, down: down > 3_000_000
+    assert_same_bits(far.get("x"), LARGE)
+    assert link.cuts == 2
+
+
+def test_a_wait_and_scratch_arrays_go_on_after_a_break(hold, far, link):
+    far.put("lost", 1, scratch=True)
+    with ThreadPoolExecutor(1) as pool:
+        link.cut_when = lambda *_: True
+        waiting = pool.submit(far.wait, "x")
+        wait_until(lambda: "lost" not in hold)
+        version = hold.put("x", 1)
+        assert waiting.result().version == version
+    far.put("new", 1, scratch=True)
+    assert hold.stat("new").scratch
+
+
+def test_the_command_retries_too(hold, link, tmp_path):
+    np.savez_compressed(tmp_path / "in.npz", w=LARGE)
+    for cut_when in [lambda *_: "sum/" in hold, lambda up, _: up > 3_000_000]:
+        link.cut_when = cut_when
+        run_command(link.address, "contribute", "sum/", tmp_path / "in.npz")
+    link.cut_when = lambda _, down: down > 3_000_000
+    run_command(link.address, "get", "sum/sum/", tmp_path / "out.npz")
+    assert link.cuts == 3
+    assert_same_bits(np.load(tmp_path / "out.npz")["w"], 2 * LARGE)
+
+
+def test_without_retries_a_break_is_an_error(link, hold):
+    link.cut_when = lambda up, _: up > 3_000_000
+    with (
+        tensorhold.connect(link.address, retry_for=0) as far,
+        pytest.raises(tensorhold.UnavailableError),
+    ):
+        far.put("x", LARGE)
+    assert "x" not in hold
+
+
+def test_a_callers_own_id_counts_once_and_only_when_it_succeeds(hold, request):
+    own = {"request_id": request.node.name}
+    with pytest.raises(tensorhold.NotFoundError):
+        hold.run("accumulate", ["one"], ["count"], **own)
+    hold.put("one", 1)
+    for _ in range(3):
+        hold.run("accumulate", ["one"], ["count"], **own)
+    assert hold.get("count") == 1
+
+    with pytest.raises(tensorhold.InvalidArgumentError, match="a write of other names"):
+        hold.put("other", 1, **own)
+    with pytest.raises(tensorhold.InvalidArgumentError, match="another kind of call"):
+        hold.delete("count", **own)
+    with pytest.raises(tensorhold.InvalidArgumentError, match="another kind of call"):
+        hold.put("count", 5, **own)
+    with pytest.raises(tensorhold.InvalidArgumentError, match="limit of 128"):
+        hold.put("other", 1, request_id="x" * 129)
