@@ -34,16 +34,17 @@ bool try_join(const Graph& graph, Pass& pass, const Assignment& assignment) {
   return true;
 }
 
-/// An assignment joins a pass that reads one of its sources, if there is room in it.
-std::vector<Pass> divide_into_passes(const Graph& graph, std::size_t source_count,
+/// An assignment joins a pass that reads one of its sources, if there is room in it. A lone
+/// number is not worth that: passes that stay alike can share a launch.
+std::vector<Pass> divide_into_passes(const Graph& graph, std::span<const ArrayView> views,
                                      std::span<const Assignment> assignments) {
   std::vector<Pass> passes;
-  std::vector<std::optional<std::size_t>> last_reader(source_count);
+  std::vector<std::optional<std::size_t>> last_reader(views.size());
   for (const Assignment& assignment : assignments) {
     const std::vector<std::size_t>& sources = assignment.compiled.sources;
     const auto shared = std::ranges::find_if(sources, [&](std::size_t source) {
       const std::optional<std::size_t> reader = last_reader[source];
-      return reader && try_join(graph, passes[*reader], assignment);
+      return reader && views[source].count() > 1 && try_join(graph, passes[*reader], assignment);
     });
     if (shared == sources.end()) passes.push_back({{&assignment}, assignment.compiled});
     const auto own =
@@ -148,7 +149,7 @@ class PassScheduler {
 void schedule_assignments(Workspace& workspace, const Graph& graph,
                           std::span<const ArrayView> sources,
                           std::span<const Assignment> assignments) {
-  PassScheduler(workspace, sources, divide_into_passes(graph, sources.size(), assignments))
+  PassScheduler(workspace, sources, divide_into_passes(graph, sources, assignments))
       .schedule();
 }
 

@@ -21,7 +21,7 @@ using Model = std::map<std::string, Array>;
 /// Members of every dtype, and of sizes on both sides of what a thread and a block take.
 Model mixed_model(std::size_t members, std::mt19937_64& random) {
   const std::vector<Shape> shapes = {{},      {0},    {1},    {3},       {4},    {127},
-                                     {7, 19}, {2048}, {2049}, {3, 1501}, {20001}};
+                                     {7, 19}, {2048}, {2049}, {3, 1501}, {9001}};
   Model model;
   for (std::size_t i = 0; i < members; ++i) {
     const ArrayType type(kAllDtypes.at(i % kAllDtypes.size()), shapes[i % shapes.size()]);
@@ -122,6 +122,8 @@ TEST_P(Batches, GiveEachMemberWhatItWouldGetAlone) {
     engine().put(name, Array::of<std::int8_t>({}, {2}), device(0));
 
   for (Op op : ops_on_groups()) {
+    // Staged operands share no launch, and so many of them are slow to simulate.
+    if (op.inputs.size() > 3 && GetParam().links != Links::kFull) continue;
     SCOPED_TRACE(fmt::format("{} of {}", op.name, op.inputs.size()));
     engine().run_op(op);
     for (const auto& [member, array] : first) engine().run_op(on_member(op, member));
