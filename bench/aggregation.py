@@ -63,12 +63,13 @@ def flower_rounds(method: str, address: str | None) -> Rounds:
 
     from tensorhold import flower  # noqa: PLC0415
 
-    def reply(worker: int) -> app.Message:
+    def reply(worker: int) -> Any:  # noqa: ANN401
         arrays = app.ArrayRecord({key: app.Array(x) for key, x in make_model(worker).items()})
         content = app.RecordDict(
             {"arrays": arrays, "metrics": app.MetricRecord({"num-examples": worker + 1})}
         )
-        return app.Message(content, metadata=app.Metadata(1, "", worker, 0, "", "", 0, 60, "train"))
+        metadata = app.Metadata(1, "", worker, 0, "", "", 0, 60, "train")
+        return app.Message(content, metadata=metadata)  # type: ignore[call-overload]
 
     logging.getLogger("flwr").setLevel(logging.ERROR)
     name = "FedMedian" if method == "median" else "FedAvg"
@@ -184,9 +185,8 @@ def main() -> None:
     parser.add_argument("--devices", default="auto", help="the server's flag")
     options = parser.parse_args()
 
-    print(
-        "| Aggregate | Way | Seconds | Coordinator, MB | Server, MB | GPU, MB |\n|---|---|--:|--:|--:|--:|"
-    )
+    print("| Aggregate | Way | Seconds | Coordinator, MB | Server, MB | GPU, MB |")
+    print("|---|---|--:|--:|--:|--:|")
     for method, way, label in [
         ("mean", "flower", "Flower's own"),
         ("mean", "strategy", "`tensorhold.flower`"),

@@ -69,20 +69,12 @@ struct Task {
   Reducer reducer;
 };
 
-/// Runs the listed tasks, or if there are none the one that travels with the launch.
 template <class Reducer>
-__global__ void __launch_bounds__(kBlockThreads)
-    reduce_pass(const __grid_constant__ Task<Reducer> only, const Task<Reducer>* listed,
-                const BlockIndex index) {
+__device__ void reduce_block(const Pass& pass, const Reducer& reducer, unsigned block) {
   using State = typename Reducer::State;
-  const auto place = listed == nullptr ? BlockIndex::Place{0, blockIdx.x} : index.find(blockIdx.x);
-  const Task<Reducer>& task = listed == nullptr ? only : listed[place.command];
-  const Pass& pass = task.pass;
-  const Reducer& reducer = task.reducer;
   const unsigned team_size = 1U << pass.team_bits;
   const unsigned member = threadIdx.x & (team_size - 1);
-  const std::uint64_t team =
-      (std::uint64_t{place.block} * kBlockThreads + threadIdx.x) >> pass.team_bits;
+  const std::uint64_t team = (std::uint64_t{block} * kBlockThreads + threadIdx.x) >> pass.team_bits;
   std::uint64_t outer = team;
   const std::uint64_t column = pass.inner.split(outer);
   const std::uint64_t chunk = pass.chunks.split(outer);
@@ -121,6 +113,19 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
 }
 
+template <class Reducer>
+__global__ void __launch_bounds__(kBlockThreads)
+    reduce_pass(const __grid_constant__ Task<Reducer> task) {
+  reduce_block(task.pass, task.reducer, blockIdx.x);
+}
+
+template <class Reducer>
+__global__ void __launch_bounds__(kBlockThreads)
+    listed_passes(const Task<Reducer>* __restrict__ tasks, const BlockIndex index) {
+  const auto [command, block] = index.find(blockIdx.x);
+  reduce_block(tasks[command].pass, tasks[command].reducer, block);
+}
+
 unsigned team_bits_for(std::size_t length) {
   return std::bit_width(std::clamp<std::size_t>(length / kLoadsInFlight, 1, kBlockThreads)) - 1;
 }
@@ -149,13 +154,13 @@ void launch_tasks(const Queue& queue, const std::vector<Task<Reducer>>& tasks) {
   for (const auto& [pass, reducer] : tasks)
     runs.add(Grid::over(pass.teams << pass.team_bits).blocks);
   if (tasks.size() == 1) {
-    start(queue, reduce_pass<Reducer>, {runs.total()}, tasks.front(), nullptr, BlockIndex{});
+    start(queue, reduce_pass<Reducer>, {runs.total()}, tasks.front());
   } else if (!tasks.empty()) {
     DeviceTables tables(queue, tasks.size() * (sizeof(Task<Reducer>) + BlockRuns::kTableBytes));
     const Task<Reducer>* listed = tables.add(tasks);
     const BlockIndex index = runs.add_to(tables);
     tables.upload();
-    start(queue, reduce_pass<Reducer>, {runs.total()}, tasks.front(), listed, index);
+    start(queue, listed_passes<Reducer>, {runs.total()}, listed, index);
   }
 }
 

@@ -31,32 +31,43 @@ struct Arguments {
   std::byte* destination;
 };
 
-/// The means of one launch.
-struct Listing {
-  const Arguments* means;
-  /// `pitch` for each mean. Those past the last repeat it, so that they can be loaded without a
-  /// test.
-  const std::byte* const* inputs;
-  unsigned pitch;
-  BlockIndex index;
-  std::size_t blocks;
-};
-
 /// The calling thread's element, which may lie past the end of its mean.
 struct Element {
-  __device__ Element(const Listing& listing, BlockIndex::Place place)
-      : args(listing.means[place.command]),
-        inputs(listing.inputs + std::size_t{place.command} * listing.pitch),
-        at(std::size_t{place.block} * kThreads + threadIdx.x) {}
+  __device__ Element(const Arguments& mean, const std::byte* const* arrays, unsigned block)
+      : args(mean), inputs(arrays), at(std::size_t{block} * kThreads + threadIdx.x) {}
 
   template <class T>
   __device__ T load(unsigned input) const {
     return reinterpret_cast<const T*>(in_global(inputs[input]))[at];
   }
 
-  const Arguments args;
+  const Arguments& args;
+  /// For registers, those past the last repeat it, so that they can be loaded without a test.
   const std::byte* const* inputs;
   std::size_t at;
+};
+
+/// One mean, which travels with the launch.
+struct InlineMean {
+  __device__ Element element(unsigned block) const { return {args, inputs, block}; }
+
+  Arguments args;
+  const std::byte* inputs[kMaxInRegisters];
+};
+
+/// Any number of them, listed in GPU memory.
+struct Listing {
+  __device__ Element element(unsigned block) const {
+    const BlockIndex::Place place = index.find(block);
+    return {means[place.command], inputs + std::size_t{place.command} * pitch, place.block};
+  }
+
+  const Arguments* means;
+  /// `pitch` for each mean.
+  const std::byte* const* inputs;
+  unsigned pitch;
+  BlockIndex index;
+  std::size_t blocks;
 };
 
 /// A thread's keys, between those of other threads.
@@ -148,9 +159,10 @@ __device__ void sort_registers(Key (&keys)[kCount],
   (exchange(keys[kLower<kCount, kIndices>], keys[kUpper<kCount, kIndices>]), ...);
 }
 
-template <class Key, unsigned kCount>
-__global__ void __launch_bounds__(kThreads) trim_in_registers(const Listing listing) {
-  const Element element(listing, listing.index.find(blockIdx.x));
+template <class Key, unsigned kCount, class Source>
+__global__ void __launch_bounds__(kThreads)
+    trim_in_registers(const __grid_constant__ Source source) {
+  const Element element = source.element(blockIdx.x);
   const Arguments& args = element.args;
   if (element.at >= args.count) return;
   Key keys[kCount];
@@ -178,7 +190,7 @@ __global__ void __launch_bounds__(kThreads) trim_in_memory(const Listing listing
   const Column<Key> keys =
       global == nullptr ? shared_column<Key>() : Column<Key>{global + thread_index(), threads};
   for (std::size_t block = blockIdx.x; block < listing.blocks; block += gridDim.x) {
-    const Element element(listing, listing.index.find(static_cast<unsigned>(block)));
+    const Element element = listing.element(static_cast<unsigned>(block));
     const Arguments& args = element.args;
     if (element.at >= args.count) continue;
     visit_element<Key>(args.rule.input, [&]<class T>(std::type_identity<T>) {
@@ -216,21 +228,28 @@ std::size_t scratch_for(Means means) {
   return fits_in_shared(means) ? 0 : blocks_in_memory(means) * block_bytes(means);
 }
 
-template <class Key, unsigned kCount = kMinInRegisters>
-void launch_with(const Queue& queue, Means means, const Listing& listing) {
-  if constexpr (kCount <= kMaxInRegisters) {
-    if (listing.pitch > kCount) return launch_with<Key, 2 * kCount>(queue, means, listing);
-    start(queue, trim_in_registers<Key, kCount>,
-          {listing.blocks, kThreads, kCount * kThreads * sizeof(Key)}, listing);
-  } else {
-    const bool is_shared = fits_in_shared(means);
-    start(queue, trim_in_memory<Key>,
-          {blocks_in_memory(means), kThreads, is_shared ? block_bytes(means) : 0}, listing,
-          is_shared ? nullptr : reinterpret_cast<Key*>(queue.scratch));
+template <class Key, unsigned kCount = kMinInRegisters, class Source>
+void launch_in_registers(const Queue& queue, std::size_t input_count, std::size_t blocks,
+                         const Source& source) {
+  if constexpr (kCount < kMaxInRegisters) {
+    if (input_count > kCount)
+      return launch_in_registers<Key, 2 * kCount>(queue, input_count, blocks, source);
   }
+  start(queue, trim_in_registers<Key, kCount, Source>,
+        {blocks, kThreads, kCount * kThreads * sizeof(Key)}, source);
 }
 
-void launch_all(const Queue& queue, Means means) {
+Arguments arguments_for(const TrimmedMean& mean) {
+  return {mean.rule,
+          mean.count,
+          static_cast<unsigned>(mean.inputs.size()),
+          static_cast<unsigned>(mean.dropped),
+          mean.keeps_nan,
+          mean.destination};
+}
+
+template <class Key>
+void launch_listed(const Queue& queue, Means means) {
   const auto input_count = static_cast<unsigned>(means.front().inputs.size());
   const unsigned pitch = input_count > kMaxInRegisters
                              ? input_count
@@ -239,8 +258,7 @@ void launch_all(const Queue& queue, Means means) {
   std::vector<const std::byte*> inputs;
   BlockRuns runs;
   for (const TrimmedMean& mean : means) {
-    arguments.push_back({mean.rule, mean.count, input_count, static_cast<unsigned>(mean.dropped),
-                         mean.keeps_nan, mean.destination});
+    arguments.push_back(arguments_for(mean));
     inputs.insert(inputs.end(), mean.inputs.begin(), mean.inputs.end());
     inputs.insert(inputs.end(), pitch - input_count, mean.inputs.back());
     runs.add(divide_up(mean.count, kThreads));
@@ -250,9 +268,28 @@ void launch_all(const Queue& queue, Means means) {
   const Listing listing{tables.add(arguments), tables.add(inputs), pitch, runs.add_to(tables),
                         runs.total()};
   tables.upload();
-  if (size_of(means.front().rule.input) == 8)
-    return launch_with<std::uint64_t>(queue, means, listing);
-  launch_with<std::uint32_t>(queue, means, listing);
+  if (input_count <= kMaxInRegisters)
+    return launch_in_registers<Key>(queue, input_count, listing.blocks, listing);
+  const bool is_shared = fits_in_shared(means);
+  start(queue, trim_in_memory<Key>,
+        {blocks_in_memory(means), kThreads, is_shared ? block_bytes(means) : 0}, listing,
+        is_shared ? nullptr : reinterpret_cast<Key*>(queue.scratch));
+}
+
+template <class Key>
+void launch_with(const Queue& queue, Means means) {
+  const TrimmedMean& mean = means.front();
+  if (means.size() > 1 || mean.inputs.size() > kMaxInRegisters)
+    return launch_listed<Key>(queue, means);
+  InlineMean only{arguments_for(mean), {}};
+  std::fill(std::copy(mean.inputs.begin(), mean.inputs.end(), only.inputs), std::end(only.inputs),
+            mean.inputs.back());
+  launch_in_registers<Key>(queue, mean.inputs.size(), divide_up(mean.count, kThreads), only);
+}
+
+void launch_all(const Queue& queue, Means means) {
+  if (size_of(means.front().rule.input) == 8) return launch_with<std::uint64_t>(queue, means);
+  launch_with<std::uint32_t>(queue, means);
 }
 
 }  // namespace

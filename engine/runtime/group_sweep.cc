@@ -27,20 +27,24 @@ GroupSweep::GroupSweep(Workspace& workspace, const Call& call, const Members& me
 
 std::vector<std::size_t> GroupSweep::plan() {
   std::vector<bool> is_planned(members_.size());
-  if (suits()) {
-    if (const std::vector<std::size_t> head = choose_head_start(); !head.empty()) {
-      // A later member may yet be refused, so these get new buffers.
-      const bool overwrites = std::exchange(workspace_.policy().overwrites, false);
-      for (const std::size_t member : head) is_planned[member] = try_add(member);
-      workspace_.policy().overwrites = overwrites;
+  const bool is_suited = suits();
+  if (const auto head = is_suited ? choose_head_start() : std::vector<std::size_t>();
+      !head.empty()) {
+    // The op may yet be refused, so these get new buffers. The first few go ahead of the others.
+    const bool overwrites = std::exchange(workspace_.policy().overwrites, false);
+    for (std::size_t i = 0; i < head.size(); ++i) {
+      is_planned[head[i]] = try_add(head[i]);
+      if (i != head.size() / 4 && i + 1 != head.size()) continue;
       flush();
       workspace_.schedule().start();
     }
-    for (std::size_t member = 0; member < members_.size(); ++member) {
-      is_planned[member] = is_planned[member] || try_add(member);
-    }
-    flush();
+    workspace_.policy().overwrites = overwrites;
   }
+  members_.check_names();
+  for (std::size_t member = 0; is_suited && member < members_.size(); ++member) {
+    is_planned[member] = is_planned[member] || try_add(member);
+  }
+  flush();
   std::vector<std::size_t> left;
   for (std::size_t member = 0; member < members_.size(); ++member) {
     if (!is_planned[member]) left.push_back(member);

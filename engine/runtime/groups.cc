@@ -121,6 +121,7 @@ Members::Members(Transaction& transaction, const Call& call, OutputUse use) : ca
   check_arrays_stay(call);
   const auto leader = std::ranges::find_if(call.inputs, names_group);
   const std::string& first = *(leader != call.inputs.end() ? *leader : call.outputs.front()).name();
+  first_ = &first;
   names_ = members_of(transaction, first);
   if (names_.empty()) fail_missing(first);
 
@@ -130,7 +131,7 @@ Members::Members(Transaction& transaction, const Call& call, OutputUse use) : ca
     if (!names_group(input)) continue;
     own = *input.name() == first ? names_ : members_of(transaction, *input.name());
     if (own.empty()) fail_missing(*input.name());
-    check_alike(*input.name(), own, first, names_);
+    if (own.size() != size()) check_alike(*input.name(), own, first, names_);
   }
   for (const Operand& output : call.outputs) {
     if (use == OutputUse::kReplace && output.view().empty()) {
@@ -138,6 +139,13 @@ Members::Members(Transaction& transaction, const Call& call, OutputUse use) : ca
     } else if (const auto own = members_of(transaction, *output.name()); !own.empty()) {
       check_alike(*output.name(), own, first, names_);
     }
+  }
+}
+
+void Members::check_names() const {
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (names_group(call_.inputs[i]))
+      check_alike(*call_.inputs[i].name(), inputs_[i], *first_, names_);
   }
 }
 
@@ -151,6 +159,7 @@ void for_each_member(Transaction& transaction, const Call& call, OutputUse use,
                      const std::function<void(const Call&)>& plan) {
   if (!has_members(call)) return plan(call);
   const Members members(transaction, call, use);
+  members.check_names();
   for (std::size_t i = 0; i < members.size(); ++i) members.plan(i, plan);
 }
 

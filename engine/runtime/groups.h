@@ -35,7 +35,11 @@ bool has_members(const Call& call);
 class Members {
  public:
   /// Refuses groups that do not match, and takes other members from the outputs that are replaced.
+  /// Of the inputs it compares only the sizes, so that work can start sooner.
   Members(Transaction& transaction, const Call& call, OutputUse use);
+
+  /// Refuses inputs whose members have other names. No plan is complete without this.
+  void check_names() const;
 
   std::size_t size() const { return names_.size(); }
 
@@ -62,6 +66,8 @@ class Members {
 
  private:
   Call call_;
+  /// The group that the others are compared with.
+  const std::string* first_ = nullptr;
   std::vector<NamedArray> names_;
   std::vector<std::vector<NamedArray>> inputs_;
 };

@@ -250,7 +250,7 @@ def test_a_terminal_gets_a_progress_bar(server, hold, tmp_path):
     subprocess.run(words, stderr=theirs, env=clean_environment(), check=True)
     os.close(theirs)
     shown = b""
-    with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+    with os.fdopen(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
         while piece := terminal.read(4096):
             shown += piece
     assert b"[####################] 100% of 2.3 MiB" in shown

@@ -40,11 +40,11 @@ EXPRESSIONS = [
 def calls(monkeypatch):
     """The names of the gRPC methods that clients have called."""
     made = []
-    for name in ["call", "upload", "download"]:
+    for name in ["call", "upload", "stream"]:
         original = getattr(Channel, name)
 
         def counted(self, *arguments, name=name, method=original):
-            made.append(arguments[0] if name == "call" else name.title())
+            made.append("Upload" if name == "upload" else arguments[0])
             return method(self, *arguments)
 
         monkeypatch.setattr(Channel, name, counted)

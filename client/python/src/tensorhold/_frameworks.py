@@ -27,7 +27,7 @@ def _from_torch(tensor: Any) -> npt.NDArray[Any]:  # noqa: ANN401
     torch = sys.modules["torch"]
     if tensor.dtype == torch.bfloat16:
         bits = tensor.detach().resolve_neg().view(torch.int16)
-        return np.asarray(bits.numpy(force=True)).view(ml_dtypes.bfloat16)
+        return np.asarray(bits.numpy(force=True).view(ml_dtypes.bfloat16))
     return np.asarray(tensor.numpy(force=True))
 
 
