@@ -26,8 +26,8 @@ constexpr int kMaxRequestBytes = 64 * kMiB;
 /// answer. That ends the sessions, waits and uploads of one whose machine has vanished.
 constexpr int kKeepaliveMilliseconds = 30'000;
 
-/// How far a client can send ahead of what a call has read. Left to itself, gRPC widens this to tens
-/// of megabytes, which every upload that waits its turn would then hold.
+/// How far a client can send ahead of what a call has read. Left to itself, gRPC widens this to
+/// tens of megabytes, which every upload that waits its turn would then hold.
 constexpr int kWindowBytes = 2 * kMiB;
 
 /// The HOST of HOST:PORT. Left to itself, gRPC would wrap a port above 65535 and default a missing

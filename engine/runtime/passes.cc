@@ -149,8 +149,7 @@ class PassScheduler {
 void schedule_assignments(Workspace& workspace, const Graph& graph,
                           std::span<const ArrayView> sources,
                           std::span<const Assignment> assignments) {
-  PassScheduler(workspace, sources, divide_into_passes(graph, sources, assignments))
-      .schedule();
+  PassScheduler(workspace, sources, divide_into_passes(graph, sources, assignments)).schedule();
 }
 
 }  // namespace tensorhold
