@@ -32,7 +32,7 @@ target_link_libraries(tensorhold_ops PUBLIC tensorhold_core absl::inlined_vector
 # The table is slow to optimise, and is built once.
 set_source_files_properties(ops/op_table.cc PROPERTIES COMPILE_OPTIONS -O1)
 
-add_library(tensorhold_device device/memory_pool.cc)
+add_library(tensorhold_device device/footprint.cc device/memory_pool.cc)
 target_link_libraries(tensorhold_device PUBLIC tensorhold_ops ${CMAKE_DL_LIBS})
 
 add_library(tensorhold_cpu

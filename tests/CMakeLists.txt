@@ -1,5 +1,4 @@
 add_executable(tensorhold-tests
-  support/footprint.cc
   support/rig.cc
   support/simulated_memory.cc
   support/simulator.cc

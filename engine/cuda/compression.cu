@@ -1,6 +1,6 @@
 #include <algorithm>
+#include <vector>
 
-#include "engine/cuda/grid.cuh"
 #include "engine/cuda/selection.cuh"
 
 namespace tensorhold::cuda {
@@ -40,140 +40,203 @@ __device__ void store_quarter(const Quarter<T>& quarter, std::byte* array, std::
 }
 
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads)
-    encode_bitmap(const EncodeBitmap encode, const Threshold<T> threshold) {
-  const std::size_t count = encode.header.element_count;
-  const std::size_t first = thread_index() * kQuarter;
-  Quarter<T> quarter = load_quarter<T>(encode.input, first, count);
-  Mark bits = 0;
+struct EncodeBitmapTask {
+  std::size_t blocks() const {
+    return Grid::over(4 * bitmap_words(encode.header.element_count)).blocks;
+  }
+
+  __device__ void run(unsigned block) const {
+    const std::size_t count = encode.header.element_count;
+    const std::size_t first = thread_in(block) * kQuarter;
+    Quarter<T> quarter = load_quarter<T>(encode.input, first, count);
+    Mark bits = 0;
 #pragma unroll
-  for (unsigned i = 0; i < kQuarter; ++i) {
-    const Mark mark = threshold.mark(quarter.lanes[i]);
-    quarter.lanes[i] = threshold.shift(quarter.lanes[i], mark, -1);
-    bits |= mark << i;
+    for (unsigned i = 0; i < kQuarter; ++i) {
+      const Mark mark = threshold.mark(quarter.lanes[i]);
+      quarter.lanes[i] = threshold.shift(quarter.lanes[i], mark, -1);
+      bits |= mark << i;
+    }
+    if (encode.residual != nullptr && (bits != 0 || encode.residual != encode.input)) {
+      store_quarter(quarter, encode.residual, first, count);
+    }
+    bits <<= first % kElementsPerBitmapWord;
+    bits |= __shfl_xor_sync(kWholeWarp, bits, 1);
+    bits |= __shfl_xor_sync(kWholeWarp, bits, 2);
+    if (first % kElementsPerBitmapWord == 0 && first <= count) {
+      encode.code[CodeHeader::kWords + first / kElementsPerBitmapWord] = bits;
+    }
+    if (first == 0) *reinterpret_cast<CodeHeader*>(encode.code) = encode.header;
   }
-  if (encode.residual != nullptr && (bits != 0 || encode.residual != encode.input)) {
-    store_quarter(quarter, encode.residual, first, count);
-  }
-  bits <<= first % kElementsPerBitmapWord;
-  bits |= __shfl_xor_sync(kWholeWarp, bits, 1);
-  bits |= __shfl_xor_sync(kWholeWarp, bits, 2);
-  if (first % kElementsPerBitmapWord == 0 && first <= count) {
-    encode.code[CodeHeader::kWords + first / kElementsPerBitmapWord] = bits;
-  }
-  if (first == 0) *reinterpret_cast<CodeHeader*>(encode.code) = encode.header;
-}
+
+  EncodeBitmap encode;
+  Threshold<T> threshold{encode.header.threshold};
+};
 
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads)
-    decode_bitmap(const DecodeBitmap decode, const Threshold<T> threshold) {
-  const std::size_t count = decode.header.element_count;
-  const std::size_t first = thread_index() * kQuarter;
-  if (first >= count) return;
-  const Mark word = decode.code[CodeHeader::kWords + first / kElementsPerBitmapWord];
-  Quarter<T> quarter = load_quarter<T>(decode.target, first, count);
-  const Mark bits = word >> first % kElementsPerBitmapWord;
+struct DecodeBitmapTask {
+  std::size_t blocks() const {
+    return divide_up(decode.header.element_count, kQuarter * kBlockThreads);
+  }
+
+  __device__ void run(unsigned block) const {
+    const std::size_t count = decode.header.element_count;
+    const std::size_t first = thread_in(block) * kQuarter;
+    if (first >= count) return;
+    const Mark word = decode.code[CodeHeader::kWords + first / kElementsPerBitmapWord];
+    Quarter<T> quarter = load_quarter<T>(decode.target, first, count);
+    const Mark bits = word >> first % kElementsPerBitmapWord;
 #pragma unroll
-  for (unsigned i = 0; i < kQuarter; ++i)
-    quarter.lanes[i] = threshold.shift(quarter.lanes[i], bits >> i, 1);
-  store_quarter(quarter, decode.target, first, count);
-}
+    for (unsigned i = 0; i < kQuarter; ++i)
+      quarter.lanes[i] = threshold.shift(quarter.lanes[i], bits >> i, 1);
+    store_quarter(quarter, decode.target, first, count);
+  }
+
+  DecodeBitmap decode;
+  Threshold<T> threshold{decode.header.threshold};
+};
 
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads)
-    select_entries(const SelectEntries select, const Threshold<T> threshold) {
-  select_chunk(select.selection, reinterpret_cast<const T*>(select.input),
-               select.header.element_count,
-               [&](T element) { return (threshold.mark(element) & kSent) != 0; });
-}
+struct SelectTask {
+  std::size_t blocks() const { return select.selection.chunks; }
+
+  __device__ void run(unsigned block) const {
+    select_chunk(select.selection, block, reinterpret_cast<const T*>(select.input),
+                 select.header.element_count,
+                 [&](T element) { return (threshold.mark(element) & kSent) != 0; });
+  }
+
+  SelectEntries select;
+  Threshold<T> threshold{select.header.threshold};
+};
 
 /// The selected indices are listed first, so that each thread then has one element to wait for.
-__global__ void __launch_bounds__(kBlockThreads) list_entries(const EncodeThreshold encode) {
-  visit_chunk(encode.selection, [&](std::size_t index, std::uint64_t rank) {
-    if (rank < encode.header.entry_count)
-      encode.code[CodeHeader::kWords + rank] = static_cast<std::int32_t>(index);
-  });
-}
+struct ListTask {
+  std::size_t blocks() const { return encode.header.entry_count > 0 ? encode.selection.chunks : 0; }
 
-template <class T>
-__global__ void __launch_bounds__(kBlockThreads)
-    send_entries(const EncodeThreshold encode, const Threshold<T> threshold) {
-  const std::size_t rank = thread_index();
-  if (rank == 0) *reinterpret_cast<CodeHeader*>(encode.code) = encode.header;
-  if (rank >= encode.header.entry_count) return;
-  std::int32_t& entry = encode.code[CodeHeader::kWords + rank];
-  const std::size_t index = entry;
-  const T element = reinterpret_cast<const T*>(encode.input)[index];
-  const Mark mark = threshold.mark(element);
-  entry = make_entry(index, mark);
-  if (encode.residual != nullptr)
-    reinterpret_cast<T*>(encode.residual)[index] = threshold.shift(element, mark, -1);
-}
-
-__global__ void check_entries(const CheckEntries check, std::uint32_t* seen) {
-  if (thread_index() >= check.header.entry_count) return;
-  const std::uint32_t index = index_of_entry(check.code[CodeHeader::kWords + thread_index()]);
-  const std::uint32_t bit = 1U << (index % 32);
-  if (index >= check.header.element_count) {
-    atomicOr(check.faults, kEntryOutOfRange);
-  } else if ((atomicOr(seen + index / 32, bit) & bit) != 0) {
-    atomicOr(check.faults, kEntryRepeated);
+  __device__ void run(unsigned block) const {
+    visit_chunk(encode.selection, block, [&](std::size_t index, std::uint64_t rank) {
+      if (rank < encode.header.entry_count)
+        encode.code[CodeHeader::kWords + rank] = static_cast<std::int32_t>(index);
+    });
   }
-}
+
+  EncodeThreshold encode;
+};
 
 template <class T>
-__global__ void decode_entries(const DecodeThreshold decode, const Threshold<T> threshold) {
-  if (thread_index() >= decode.header.entry_count) return;
-  const std::int32_t entry = decode.code[CodeHeader::kWords + thread_index()];
-  T& element = reinterpret_cast<T*>(decode.target)[index_of_entry(entry)];
-  element = threshold.shift(element, mark_of_entry(entry), 1);
+struct SendTask {
+  std::size_t blocks() const { return Grid::over(std::max(encode.header.entry_count, 1)).blocks; }
+
+  __device__ void run(unsigned block) const {
+    const std::size_t rank = thread_in(block);
+    if (rank == 0) *reinterpret_cast<CodeHeader*>(encode.code) = encode.header;
+    if (rank >= encode.header.entry_count) return;
+    std::int32_t& entry = encode.code[CodeHeader::kWords + rank];
+    const std::size_t index = entry;
+    const T element = reinterpret_cast<const T*>(encode.input)[index];
+    const Mark mark = threshold.mark(element);
+    entry = make_entry(index, mark);
+    if (encode.residual != nullptr)
+      reinterpret_cast<T*>(encode.residual)[index] = threshold.shift(element, mark, -1);
+  }
+
+  EncodeThreshold encode;
+  Threshold<T> threshold{encode.header.threshold};
+};
+
+struct ClearTask {
+  std::size_t blocks() const { return 1; }
+
+  __device__ void run(unsigned /*block*/) const {
+    if (threadIdx.x == 0) *word = 0;
+  }
+
+  std::uint32_t* word;
+};
+
+struct CheckTask {
+  std::size_t blocks() const { return Grid::over(check.header.entry_count).blocks; }
+
+  __device__ void run(unsigned block) const {
+    if (thread_in(block) >= check.header.entry_count) return;
+    const std::uint32_t index = index_of_entry(check.code[CodeHeader::kWords + thread_in(block)]);
+    const std::uint32_t bit = 1U << (index % 32);
+    if (index >= check.header.element_count) {
+      atomicOr(check.faults, kEntryOutOfRange);
+    } else if ((atomicOr(seen + index / 32, bit) & bit) != 0) {
+      atomicOr(check.faults, kEntryRepeated);
+    }
+  }
+
+  CheckEntries check;
+  std::uint32_t* seen;
+};
+
+template <class T>
+struct DecodeEntriesTask {
+  std::size_t blocks() const { return Grid::over(decode.header.entry_count).blocks; }
+
+  __device__ void run(unsigned block) const {
+    if (thread_in(block) >= decode.header.entry_count) return;
+    const std::int32_t entry = decode.code[CodeHeader::kWords + thread_in(block)];
+    T& element = reinterpret_cast<T*>(decode.target)[index_of_entry(entry)];
+    element = threshold.shift(element, mark_of_entry(entry), 1);
+  }
+
+  DecodeThreshold decode;
+  Threshold<T> threshold{decode.header.threshold};
+};
+
+template <class Task, class Kind>
+void start_each(const Queue& queue, const Batch<Kind>& batch) {
+  std::vector<Task> tasks;
+  for (const Kind& command : batch.commands) tasks.push_back({command});
+  start_tasks(queue, tasks);
+}
+
+template <template <class> class Task, class Kind>
+void start_typed(const Queue& queue, const Batch<Kind>& batch) {
+  visit_float(batch.commands.front().dtype,
+              [&]<class T>(std::type_identity<T>) { start_each<Task<T>>(queue, batch); });
 }
 
 }  // namespace
 
-void launch(const Queue& queue, const EncodeBitmap& encode) {
-  visit_float(encode.dtype, [&]<class T>(std::type_identity<T>) {
-    start(queue, encode_bitmap<T>, Grid::over(4 * bitmap_words(encode.header.element_count)),
-          encode, Threshold<T>(encode.header.threshold));
-  });
+void launch(const Queue& queue, const Batch<EncodeBitmap>& batch) {
+  start_typed<EncodeBitmapTask>(queue, batch);
 }
 
-void launch(const Queue& queue, const DecodeBitmap& decode) {
-  visit_float(decode.dtype, [&]<class T>(std::type_identity<T>) {
-    start(queue, decode_bitmap<T>, Grid::over(divide_up(decode.header.element_count, kQuarter)),
-          decode, Threshold<T>(decode.header.threshold));
-  });
+void launch(const Queue& queue, const Batch<DecodeBitmap>& batch) {
+  start_typed<DecodeBitmapTask>(queue, batch);
 }
 
-void launch(const Queue& queue, const SelectEntries& select) {
-  visit_float(select.dtype, [&]<class T>(std::type_identity<T>) {
-    start(queue, select_entries<T>, {select.selection.chunks}, select,
-          Threshold<T>(select.header.threshold));
-  });
+void launch(const Queue& queue, const Batch<SelectEntries>& batch) {
+  start_typed<SelectTask>(queue, batch);
 }
 
-void launch(const Queue& queue, const EncodeThreshold& encode) {
-  if (encode.header.entry_count > 0) start(queue, list_entries, {encode.selection.chunks}, encode);
-  visit_float(encode.dtype, [&]<class T>(std::type_identity<T>) {
-    start(queue, send_entries<T>, Grid::over(std::max(encode.header.entry_count, 1)), encode,
-          Threshold<T>(encode.header.threshold));
-  });
+void launch(const Queue& queue, const Batch<EncodeThreshold>& batch) {
+  start_each<ListTask>(queue, batch);
+  start_typed<SendTask>(queue, batch);
 }
 
 std::size_t scratch_bytes(const CheckEntries& check) { return check.seen_bytes(); }
 
-void launch(const Queue& queue, const CheckEntries& command) {
-  check(cudaMemsetAsync(queue.scratch, 0, command.seen_bytes(), queue.stream), "clear memory");
-  check(cudaMemsetAsync(command.faults, 0, sizeof *command.faults, queue.stream), "clear memory");
-  start(queue, check_entries, Grid::over(command.header.entry_count), command,
-        reinterpret_cast<std::uint32_t*>(queue.scratch));
+void launch(const Queue& queue, const Batch<CheckEntries>& batch) {
+  std::vector<ClearTask> clearings;
+  std::vector<CheckTask> checks;
+  std::size_t size = 0;
+  for (const CheckEntries& command : batch.commands) {
+    clearings.push_back({command.faults});
+    checks.push_back({command, reinterpret_cast<std::uint32_t*>(queue.scratch + size)});
+    size += command.seen_bytes();
+  }
+  check(cudaMemsetAsync(queue.scratch, 0, size, queue.stream), "clear memory");
+  start_tasks(queue, clearings);
+  start_tasks(queue, checks);
 }
 
-void launch(const Queue& queue, const DecodeThreshold& decode) {
-  visit_float(decode.dtype, [&]<class T>(std::type_identity<T>) {
-    start(queue, decode_entries<T>, Grid::over(decode.header.entry_count), decode,
-          Threshold<T>(decode.header.threshold));
-  });
+void launch(const Queue& queue, const Batch<DecodeThreshold>& batch) {
+  start_typed<DecodeEntriesTask>(queue, batch);
 }
 
 }  // namespace tensorhold::cuda

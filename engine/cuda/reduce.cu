@@ -3,10 +3,9 @@
 // result is the same from run to run.
 #include <algorithm>
 #include <bit>
-#include <span>
 #include <vector>
 
-#include "engine/cuda/block_index.cuh"
+#include "engine/cuda/tasks.cuh"
 
 namespace tensorhold::cuda {
 namespace {
@@ -64,17 +63,20 @@ __device__ typename Reducer::State fold(const T* input, const Share& share, cons
 }
 
 template <class Reducer>
-struct Task {
+struct PassTask {
+  std::size_t blocks() const { return divide_up(pass.teams << pass.team_bits, kBlockThreads); }
+  __device__ void run(unsigned block) const;
+
   Pass pass;
   Reducer reducer;
 };
 
 template <class Reducer>
-__device__ void reduce_block(const Pass& pass, const Reducer& reducer, unsigned block) {
+__device__ void PassTask<Reducer>::run(unsigned block) const {
   using State = typename Reducer::State;
   const unsigned team_size = 1U << pass.team_bits;
   const unsigned member = threadIdx.x & (team_size - 1);
-  const std::uint64_t team = (std::uint64_t{block} * kBlockThreads + threadIdx.x) >> pass.team_bits;
+  const std::uint64_t team = thread_in(block) >> pass.team_bits;
   std::uint64_t outer = team;
   const std::uint64_t column = pass.inner.split(outer);
   const std::uint64_t chunk = pass.chunks.split(outer);
@@ -113,19 +115,6 @@ __device__ void reduce_block(const Pass& pass, const Reducer& reducer, unsigned 
   }
 }
 
-template <class Reducer>
-__global__ void __launch_bounds__(kBlockThreads)
-    reduce_pass(const __grid_constant__ Task<Reducer> task) {
-  reduce_block(task.pass, task.reducer, blockIdx.x);
-}
-
-template <class Reducer>
-__global__ void __launch_bounds__(kBlockThreads)
-    listed_passes(const Task<Reducer>* __restrict__ tasks, const BlockIndex index) {
-  const auto [command, block] = index.find(blockIdx.x);
-  reduce_block(tasks[command].pass, tasks[command].reducer, block);
-}
-
 unsigned team_bits_for(std::size_t length) {
   return std::bit_width(std::clamp<std::size_t>(length / kLoadsInFlight, 1, kBlockThreads)) - 1;
 }
@@ -149,25 +138,9 @@ Pass first_pass(const Reduce& reduce) {
 }
 
 template <class Reducer>
-void launch_tasks(const Queue& queue, const std::vector<Task<Reducer>>& tasks) {
-  BlockRuns runs;
-  for (const auto& [pass, reducer] : tasks)
-    runs.add(Grid::over(pass.teams << pass.team_bits).blocks);
-  if (tasks.size() == 1) {
-    start(queue, reduce_pass<Reducer>, {runs.total()}, tasks.front());
-  } else if (!tasks.empty()) {
-    DeviceTables tables(queue, tasks.size() * (sizeof(Task<Reducer>) + BlockRuns::kTableBytes));
-    const Task<Reducer>* listed = tables.add(tasks);
-    const BlockIndex index = runs.add_to(tables);
-    tables.upload();
-    start(queue, listed_passes<Reducer>, {runs.total()}, listed, index);
-  }
-}
-
-template <class Reducer>
-void launch_with(const Queue& queue, std::span<const Reduce> reductions) {
-  std::vector<Task<Reducer>> firsts;
-  std::vector<Task<Reducer>> seconds;
+void launch_with(const Queue& queue, const std::vector<Reduce>& reductions) {
+  std::vector<PassTask<Reducer>> firsts;
+  std::vector<PassTask<Reducer>> seconds;
   std::byte* states = queue.scratch;
   for (const Reduce& reduce : reductions) {
     visit_reducer(reduce.rule, [&]<class Own>([[maybe_unused]] const Own& reducer) {
@@ -182,13 +155,8 @@ void launch_with(const Queue& queue, std::span<const Reduce> reductions) {
                        reducer});
     states += scratch_bytes(reduce);
   }
-  launch_tasks(queue, firsts);
-  launch_tasks(queue, seconds);
-}
-
-void launch_all(const Queue& queue, std::span<const Reduce> reductions) {
-  visit_reducer(reductions.front().rule,
-                [&]<class Reducer>(const Reducer&) { launch_with<Reducer>(queue, reductions); });
+  start_tasks(queue, firsts);
+  start_tasks(queue, seconds);
 }
 
 }  // namespace
@@ -198,13 +166,10 @@ std::size_t scratch_bytes(const Reduce& reduce) {
   return pass.chunks.value() == 1 ? 0 : pass.teams * reducers::kMaxStateBytes;
 }
 
-std::size_t scratch_bytes(const Batch<Reduce>& batch) {
-  std::size_t total = 0;
-  for (const Reduce& reduce : batch.commands) total += scratch_bytes(reduce);
-  return total;
+void launch(const Queue& queue, const Batch<Reduce>& batch) {
+  visit_reducer(batch.commands.front().rule, [&]<class Reducer>(const Reducer&) {
+    launch_with<Reducer>(queue, batch.commands);
+  });
 }
-
-void launch(const Queue& queue, const Reduce& reduce) { launch_all(queue, {&reduce, 1}); }
-void launch(const Queue& queue, const Batch<Reduce>& batch) { launch_all(queue, batch.commands); }
 
 }  // namespace tensorhold::cuda

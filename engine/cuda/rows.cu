@@ -1,11 +1,11 @@
 // Commands that move rows of bytes, in the widest units that all their addresses allow.
 // Neighbouring threads take neighbouring units of the one large array, however short the rows are.
 #include <algorithm>
-#include <optional>
+#include <map>
+#include <utility>
 #include <vector>
 
-#include "engine/cuda/device_table.h"
-#include "engine/cuda/grid.cuh"
+#include "engine/cuda/tasks.cuh"
 
 namespace tensorhold::cuda {
 namespace {
@@ -22,15 +22,13 @@ void visit_unit(std::uintptr_t offsets, const Visitor& visitor) {
 
 std::uintptr_t address(const std::byte* data) { return reinterpret_cast<std::uintptr_t>(data); }
 
+/// `start` is where it begins in a row of the whole. One more, after the last, marks the end.
+struct PlacedPart {
+  std::byte* data;
+  std::uint64_t start;
+};
+
 struct JoinArguments {
-  /// `start` is where it begins in a row of the whole. One more, after the last, marks the end.
-  struct Part {
-    std::byte* data;
-    std::uint64_t start;
-  };
-
-  static constexpr unsigned kInlineParts = 33;
-
   std::byte* whole;
   std::uint64_t count;
   Divisor pitch;
@@ -39,17 +37,13 @@ struct JoinArguments {
   /// them stays with one part.
   unsigned threads;
   unsigned part_count;
-  const Part* listed_parts;
-  Part inline_parts[kInlineParts];
 };
 
 template <class Unit>
-__global__ void __launch_bounds__(kBlockThreads)
-    join_rows(const __grid_constant__ JoinArguments args) {
+__device__ void join_rows(const JoinArguments& args, const PlacedPart* parts, unsigned block) {
+  if (threadIdx.x >= args.threads) return;
   constexpr unsigned kUnits = kUnitsInFlight<Unit>;
-  const JoinArguments::Part* parts =
-      args.listed_parts != nullptr ? args.listed_parts : args.inline_parts;
-  const std::uint64_t first = std::uint64_t{blockIdx.x} * kUnits * args.threads + threadIdx.x;
+  const std::uint64_t first = std::uint64_t{block} * kUnits * args.threads + threadIdx.x;
   const std::uint64_t pitch = args.pitch.value();
   std::uint64_t row = first;
   std::uint64_t column = args.pitch.split(row);
@@ -57,7 +51,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   const unsigned rows_in_step = is_short ? args.threads / static_cast<unsigned>(pitch) : 0;
 
   Unit* in_part[kUnits];
-  JoinArguments::Part part{nullptr, 0};
+  PlacedPart part{nullptr, 0};
   std::uint64_t end = 0;
 #pragma unroll
   for (Unit*& place : in_part) {
@@ -90,6 +84,57 @@ __global__ void __launch_bounds__(kBlockThreads)
   for (unsigned k = 0; k < kUnits; ++k) {
     if (is_inside(k)) *(args.is_to_whole ? in_whole + k * args.threads : in_part[k]) = units[k];
   }
+}
+
+constexpr unsigned kInlineParts = 33;
+
+/// Parts is an array of PlacedPart, or the address of one in GPU memory.
+template <class Unit, class Parts>
+struct JoinTask {
+  std::size_t blocks() const { return divide_up(args.count, args.threads * kUnitsInFlight<Unit>); }
+  __device__ void run(unsigned block) const { join_rows<Unit>(args, parts, block); }
+
+  JoinArguments args;
+  Parts parts;
+};
+
+/// All the addresses and sizes, joined by "or".
+std::uintptr_t offsets_of(const Join& join) {
+  std::uintptr_t offsets = address(join.whole);
+  for (const Join::Part& part : join.parts) offsets |= address(part.data) | part.row_bytes;
+  return offsets;
+}
+
+/// Appends the parts to `parts`.
+JoinArguments place_parts(const Join& join, std::size_t unit, std::vector<PlacedPart>& parts) {
+  std::uint64_t pitch = 0;
+  for (const Join::Part& part : join.parts) {
+    parts.push_back({part.data, pitch});
+    pitch += part.row_bytes / unit;
+  }
+  parts.push_back({nullptr, pitch});
+  const auto threads =
+      static_cast<unsigned>(kBlockThreads - (pitch < kBlockThreads ? kBlockThreads % pitch : 0));
+  return {join.whole,     join.rows * pitch,
+          Divisor(pitch), join.direction == Join::Direction::kToWhole,
+          threads,        static_cast<unsigned>(join.parts.size())};
+}
+
+template <class Unit>
+void launch_joins(const Queue& queue, const std::vector<const Join*>& joins) {
+  std::vector<PlacedPart> parts;
+  std::vector<JoinTask<Unit, const PlacedPart*>> tasks;
+  for (const Join* join : joins)
+    tasks.push_back({place_parts(*join, sizeof(Unit), parts), nullptr});
+  if (tasks.size() == 1 && parts.size() <= kInlineParts) {
+    JoinTask<Unit, PlacedPart[kInlineParts]> task{tasks.front().args, {}};
+    std::copy(parts.begin(), parts.end(), task.parts);
+    return start(queue, run_task<decltype(task)>, {task.blocks(), task.args.threads}, task);
+  }
+  const DeviceTable<PlacedPart> table(queue, parts);
+  const PlacedPart* next = table.data();
+  for (auto& task : tasks) task.parts = std::exchange(next, next + task.args.part_count + 1);
+  start_listed(queue, tasks);
 }
 
 template <class Unit>
@@ -131,34 +176,21 @@ __global__ void list_permutation(const __grid_constant__ Permute permute) {
 }  // namespace
 
 void launch(const Queue& queue, const Join& join) {
-  std::uintptr_t offsets = address(join.whole);
-  for (const Join::Part& part : join.parts) offsets |= address(part.data) | part.row_bytes;
+  visit_unit(offsets_of(join),
+             [&]<class Unit>(std::type_identity<Unit>) { launch_joins<Unit>(queue, {&join}); });
+}
 
-  visit_unit(offsets, [&]<class Unit>(std::type_identity<Unit>) {
-    std::vector<JoinArguments::Part> parts;
-    parts.reserve(join.parts.size() + 1);
-    std::uint64_t pitch = 0;
-    for (const Join::Part& part : join.parts) {
-      parts.push_back({part.data, pitch});
-      pitch += part.row_bytes / sizeof(Unit);
-    }
-    parts.push_back({nullptr, pitch});
-
-    const auto threads =
-        static_cast<unsigned>(kBlockThreads - (pitch < kBlockThreads ? kBlockThreads % pitch : 0));
-    JoinArguments args{join.whole,     join.rows * pitch,
-                       Divisor(pitch), join.direction == Join::Direction::kToWhole,
-                       threads,        static_cast<unsigned>(join.parts.size()),
-                       nullptr,        {}};
-    std::optional<DeviceTable<JoinArguments::Part>> table;
-    if (parts.size() <= JoinArguments::kInlineParts) {
-      std::copy(parts.begin(), parts.end(), args.inline_parts);
-    } else {
-      args.listed_parts = table.emplace(queue, parts).data();
-    }
-    start(queue, join_rows<Unit>, {divide_up(args.count, threads * kUnitsInFlight<Unit>), threads},
-          args);
-  });
+void launch(const Queue& queue, const Batch<Join>& batch) {
+  std::map<std::uintptr_t, std::vector<const Join*>> by_unit;
+  for (const Join& join : batch.commands) {
+    const std::uintptr_t offsets = offsets_of(join) | sizeof(uint4);
+    by_unit[offsets & -offsets].push_back(&join);
+  }
+  for (const auto& entry : by_unit) {
+    visit_unit(entry.first, [&]<class Unit>(std::type_identity<Unit>) {
+      launch_joins<Unit>(queue, entry.second);
+    });
+  }
 }
 
 void launch(const Queue& queue, const Gather& gather) {

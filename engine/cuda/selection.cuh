@@ -1,7 +1,7 @@
 // Making a Selection, and visiting its elements with their ranks. Each block takes one chunk.
 #pragma once
 
-#include "engine/cuda/grid.cuh"
+#include "engine/cuda/tasks.cuh"
 
 namespace tensorhold::cuda {
 
@@ -54,14 +54,14 @@ __device__ std::uint32_t select_words(const T* first, std::size_t present, const
   return kept;
 }
 
-/// Selects the elements of the block's chunk for which `test(element)` holds.
+/// Selects the elements of a chunk for which `test(element)` holds.
 template <class T, class Test>
-__device__ void select_chunk(const Selection& selection, const T* elements, std::size_t count,
-                             const Test& test) {
+__device__ void select_chunk(const Selection& selection, unsigned chunk, const T* elements,
+                             std::size_t count, const Test& test) {
   unsigned size = 0;
 #pragma unroll 1
   for (unsigned word = threadIdx.x; word < Selection::kChunkWords; word += kBlockThreads) {
-    const std::size_t own = std::size_t{blockIdx.x} * Selection::kChunkWords + word;
+    const std::size_t own = std::size_t{chunk} * Selection::kChunkWords + word;
     const std::size_t first = (own - threadIdx.x % kWarpThreads) * kWarpThreads;
     std::uint32_t bits = 0;
     if (first + kWarpThreads * kWarpThreads <= count) {
@@ -73,19 +73,19 @@ __device__ void select_chunk(const Selection& selection, const T* elements, std:
     size += __popc(bits);
   }
   const std::uint64_t total = sum_over_block(size).total;
-  if (threadIdx.x == 0) selection.sizes[blockIdx.x] = static_cast<std::uint32_t>(total);
+  if (threadIdx.x == 0) selection.sizes[chunk] = static_cast<std::uint32_t>(total);
 }
 
-/// Calls `visitor(index, rank)` for each selected element of the block's chunk.
+/// Calls `visitor(index, rank)` for each selected element of a chunk.
 template <class Visitor>
-__device__ void visit_chunk(const Selection& selection, const Visitor& visitor) {
+__device__ void visit_chunk(const Selection& selection, unsigned chunk, const Visitor& visitor) {
   constexpr unsigned kWords = Selection::kChunkWords / kBlockThreads;
-  const std::size_t first_word = thread_index() * kWords;
+  const std::size_t first_word = thread_in(chunk) * kWords;
   const auto words =
       *reinterpret_cast<const Pack<std::uint32_t, kWords>*>(selection.bits + first_word);
   std::uint64_t earlier = 0;
-  for (unsigned chunk = threadIdx.x; chunk < blockIdx.x; chunk += kBlockThreads)
-    earlier += selection.sizes[chunk];
+  for (unsigned other = threadIdx.x; other < chunk; other += kBlockThreads)
+    earlier += selection.sizes[other];
   unsigned own = 0;
   for (const std::uint32_t word : words.lanes) own += __popc(word);
 

@@ -134,8 +134,8 @@ __global__ void __launch_bounds__(kBlockThreads) select_ties(const Ties<Word> ti
   const bool are_mixed = ties.count() > 1 && ties.values()[0] != ties.values()[ties.count() - 1];
   if (thread_index() == 0) *differ = are_mixed;
   if (!are_mixed) return;
-  select_chunk(ties.selection, reinterpret_cast<const Word*>(ties.sort.input), ties.sort.length,
-               [&](Word bits) {
+  select_chunk(ties.selection, blockIdx.x, reinterpret_cast<const Word*>(ties.sort.input),
+               ties.sort.length, [&](Word bits) {
                  return ties.are_nans ? ties.codec.is_nan(bits) : ties.codec.is_zero(bits);
                });
 }
@@ -145,7 +145,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     restore_ties(const Ties<Word> ties, const bool* differ) {
   if (!*differ) return;
   Word* values = ties.values();
-  visit_chunk(ties.selection, [&](std::size_t index, std::uint64_t rank) {
+  visit_chunk(ties.selection, blockIdx.x, [&](std::size_t index, std::uint64_t rank) {
     values[rank] = reinterpret_cast<const Word*>(ties.sort.input)[index];
   });
 }

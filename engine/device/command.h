@@ -214,19 +214,22 @@ struct DecodeThreshold {
   std::byte* target;
 };
 
-/// Commands that are independent of each other, in one launch. They have in common:
+/// Commands that are independent of each other, in one launch or a few. They have in common:
 ///   WeightedSum  the accumulator
 ///   TrimmedMean  the number of inputs, and whether their elements take 8 bytes
 ///   Elementwise  the program and the strides, which are 0, or 1 for an aligned array, on one level
 ///   Reduce       the type of their reducers
+///   the others   their `dtype`, if they have one
 template <class Kind>
 struct Batch {
   std::vector<Kind> commands;
 };
 
-using Command = std::variant<Copy, WeightedSum, TrimmedMean, Elementwise, Join, Gather, Permute,
-                             Sort, Reduce, Matmul, EncodeBitmap, DecodeBitmap, SelectEntries,
-                             EncodeThreshold, CheckEntries, DecodeThreshold, Batch<WeightedSum>,
-                             Batch<TrimmedMean>, Batch<Elementwise>, Batch<Reduce>>;
+template <class... Batchable>
+using CommandWith = std::variant<Gather, Permute, Sort, Matmul, Batchable..., Batch<Batchable>...>;
+
+using Command =
+    CommandWith<Copy, WeightedSum, TrimmedMean, Elementwise, Join, Reduce, EncodeBitmap,
+                DecodeBitmap, SelectEntries, EncodeThreshold, CheckEntries, DecodeThreshold>;
 
 }  // namespace tensorhold

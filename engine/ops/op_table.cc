@@ -286,18 +286,18 @@ Rows compression() {
       {{"decode_bitmap", "Adds a bitmap code to the output, which starts as float32 zeros.", kOne,
         kOne},
        CodeOp::kDecodeBitmap,
-       Inspection::kEachMember},
+       Inspection::kOnce},
       {{"encode_threshold",
         "Gives a code of the elements that reach a threshold, and the residual.",
         kOne,
         {1, 2},
         {threshold, {"max_entries", kInteger, "Sends only the first so many."}}},
        CodeOp::kEncodeThreshold,
-       Inspection::kEachMember},
+       Inspection::kOnce},
       {{"decode_threshold", "Adds a threshold code to the output, which starts as float32 zeros.",
         kOne, kOne},
        CodeOp::kDecodeThreshold,
-       Inspection::kEachMember},
+       Inspection::kOnce},
   };
 }
 

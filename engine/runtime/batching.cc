@@ -4,7 +4,10 @@
 #include <cstdint>
 #include <iterator>
 #include <map>
+#include <type_traits>
 #include <utility>
+
+#include "engine/device/footprint.h"
 
 namespace tensorhold {
 namespace {
@@ -15,8 +18,8 @@ constexpr std::size_t kMinBatchSize = 4;
 /// How many of the latest batches a command tries to join.
 constexpr std::size_t kMaxOpenBatches = 32;
 
-/// From here on, the kernel that suits an elementwise command best is worth a launch of its own.
-constexpr std::int64_t kMaxBatchedElements = std::int64_t{1} << 24U;
+/// From here on, the best way to run an elementwise command or a copy is worth a launch of its own.
+constexpr std::size_t kMaxBatchedElements = std::size_t{1} << 24U;
 
 bool can_share(const WeightedSum& a, const WeightedSum& b) {
   return a.rule.accumulator == b.rule.accumulator;
@@ -37,13 +40,21 @@ bool can_share(const Reduce& a, const Reduce& b) {
 }
 
 template <class Kind>
-concept Batchable = requires(const Kind& command) { can_share(command, command); };
+bool can_share([[maybe_unused]] const Kind& a, [[maybe_unused]] const Kind& b) {
+  if constexpr (requires { a.dtype; }) return a.dtype == b.dtype;
+  return true;
+}
+
+template <class Kind>
+concept Batchable = std::is_constructible_v<Command, Batch<Kind>>;
 
 template <class Kind>
 concept BatchOfCommands = requires(Kind batch) { batch.commands; };
 
 bool is_plain(const Elementwise& command) {
-  if (command.loop.rank() != 1 || command.loop.extents.front() >= kMaxBatchedElements) return false;
+  if (command.loop.rank() != 1 ||
+      std::cmp_greater_equal(command.loop.extents.front(), kMaxBatchedElements))
+    return false;
   for (std::size_t i = 0; i < command.arrays.size(); ++i) {
     const auto address = reinterpret_cast<std::uintptr_t>(command.arrays[i]);
     const std::int64_t stride = command.loop.strides[i];
@@ -57,19 +68,19 @@ bool is_plain(const Elementwise& command) {
 /// Sorts commands into waves, each of which depends on the waves before it alone.
 class Waves {
  public:
-  /// The first wave in which a batchable command can run, after those given so far.
-  template <class Kind>
-  std::size_t place(const Kind& command) {
+  /// The first wave in which a command can run, after those given so far.
+  std::size_t place(const Command& command) {
+    const std::vector<Access> accesses = footprint_of(command);
     std::size_t wave = 0;
-    for_each_range(command, [&](const void* data, std::size_t size, bool is_written) {
+    for (const auto& [data, size, is_write] : accesses) {
       const Use& use = use_of(data, size);
-      wave = std::max(wave, is_written ? use.first_to_write : use.first_to_read);
-    });
-    for_each_range(command, [&](const void* data, std::size_t size, bool is_written) {
+      wave = std::max(wave, is_write ? use.first_to_write : use.first_to_read);
+    }
+    for (const auto& [data, size, is_write] : accesses) {
       Use& use = use_of(data, size);
       use.first_to_write = std::max(use.first_to_write, wave + 1);
-      if (is_written) use.first_to_read = wave + 1;
-    });
+      if (is_write) use.first_to_read = wave + 1;
+    }
     return wave;
   }
 
@@ -84,7 +95,7 @@ class Waves {
   /// Ranges that overlap become one.
   Use& use_of(const void* data, std::size_t size) {
     auto begin = reinterpret_cast<std::uintptr_t>(data);
-    Use merged{begin + std::max<std::size_t>(size, 1)};
+    Use merged{begin + size};
     auto next = uses_.upper_bound(begin);
     if (next != uses_.begin() && std::prev(next)->second.end > begin) {
       if ((--next)->second.end >= merged.end) return next->second;
@@ -98,35 +109,6 @@ class Waves {
     return uses_.emplace_hint(next, begin, merged)->second;
   }
 
-  static void for_each_range(const WeightedSum& sum, const auto& visit) {
-    const std::size_t result_bytes = sum.count * size_of(sum.rule.output);
-    if (sum.base != nullptr) visit(sum.base, result_bytes, false);
-    for (const SumTerm& term : sum.terms)
-      visit(term.data, sum.count * size_of(sum.rule.input), false);
-    for (const std::byte* destination : sum.destinations) visit(destination, result_bytes, true);
-  }
-
-  static void for_each_range(const TrimmedMean& mean, const auto& visit) {
-    const std::size_t size = mean.count * size_of(mean.rule.input);
-    for (const std::byte* input : mean.inputs) visit(input, size, false);
-    visit(mean.destination, size, true);
-  }
-
-  static void for_each_range(const Elementwise& command, const auto& visit) {
-    for (const Step& step : command.program.steps) {
-      if (step.kind != StepKind::kLoad && step.kind != StepKind::kStore) continue;
-      const std::size_t count = command.loop.strides[step.array] == 0 ? 1 : command.loop.extents[0];
-      visit(command.arrays[step.array], count * step.width, step.kind == StepKind::kStore);
-    }
-  }
-
-  static void for_each_range(const Reduce& reduce, const auto& visit) {
-    const std::size_t results = reduce.outer * reduce.inner;
-    visit(reduce.input, results * reduce.length * size_of(reduce.rule.input), false);
-    if (reduce.centers != nullptr) visit(reduce.centers, results * sizeof(double), false);
-    visit(reduce.destination, results * size_of(reduce.rule.output), true);
-  }
-
   /// By their first addresses.
   std::map<std::uintptr_t, Use> uses_;
 };
@@ -135,6 +117,7 @@ class Waves {
 
 bool is_batchable(const Command& command) {
   if (const auto* elementwise = std::get_if<Elementwise>(&command)) return is_plain(*elementwise);
+  if (const auto* copy = std::get_if<Copy>(&command)) return copy->size_bytes < kMaxBatchedElements;
   return std::visit([]<class Kind>(const Kind&) { return Batchable<Kind>; }, command);
 }
 
@@ -172,16 +155,9 @@ void Batcher::move_to(std::vector<Command>& commands) {
 std::vector<Command> batch_in_order(std::vector<Command> commands) {
   if (commands.size() < kMinBatchSize) return commands;
   Waves waves;
-  const auto place = [&]<class Kind>(const Kind& command) -> std::size_t {
-    if constexpr (Batchable<Kind>) {
-      return waves.place(command);
-    } else {
-      return 0;
-    }
-  };
   std::vector<Batcher> batchers;
   for (Command& command : commands) {
-    const std::size_t wave = std::visit(place, command);
+    const std::size_t wave = waves.place(command);
     batchers.resize(std::max(batchers.size(), wave + 1));
     batchers[wave].add(std::move(command));
   }

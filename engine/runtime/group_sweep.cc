@@ -131,15 +131,16 @@ bool GroupSweep::try_add(std::size_t member) {
   }
   if (output != nullptr) add_result(*output, result, base != nullptr ? base->device() : home);
 
-  const std::size_t count = result.element_count();
-  if (named || std::cmp_equal(std::ranges::count(held_, 0), held_.size() - 1)) {
-    add_share(*formula, {home, 0, count});
-  } else {
-    const std::size_t least = workspace_.machine().options().min_share_elements;
-    for (const Share& share : divide_among_gpus(count, held_, home, least))
-      add_share(*formula, share);
-  }
+  add_shares(*formula, result.element_count(), home);
   return true;
+}
+
+void GroupSweep::add_shares(const SumFormula& formula, std::size_t count, DeviceId home) {
+  if (call_.placement.device || std::cmp_equal(std::ranges::count(held_, 0), held_.size() - 1)) {
+    return add_share(formula, {home, 0, count});
+  }
+  const std::size_t least = workspace_.machine().options().min_share_elements;
+  for (const Share& share : divide_among_gpus(count, held_, home, least)) add_share(formula, share);
 }
 
 bool GroupSweep::add_source(const DeviceArray& array) {

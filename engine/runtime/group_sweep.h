@@ -27,6 +27,7 @@ class GroupSweep {
   bool add_source(const DeviceArray& array);
   bool are_linked() const;
   void add_result(Transaction::Slot& slot, const ArrayType& type, DeviceId device);
+  void add_shares(const SumFormula& formula, std::size_t count, DeviceId home);
   void add_share(const SumFormula& formula, const Share& share);
   void flush();
 

@@ -149,10 +149,13 @@ void Members::check_names() const {
   }
 }
 
+MemberOperands Members::operands(std::size_t member) const {
+  return {select_member(call_.inputs, name(member)), select_member(call_.outputs, name(member))};
+}
+
 void Members::plan(std::size_t member, const std::function<void(const Call&)>& plan) const {
-  const std::vector<Operand> inputs = select_member(call_.inputs, name(member));
-  const std::vector<Operand> outputs = select_member(call_.outputs, name(member));
-  attempt(member, [&] { plan({inputs, outputs, call_.attributes, call_.placement, call_.log}); });
+  const MemberOperands own = operands(member);
+  attempt(member, [&] { plan(own.call_like(call_)); });
 }
 
 void for_each_member(Transaction& transaction, const Call& call, OutputUse use,

@@ -31,6 +31,16 @@ void check_not_mixed(const Call& call);
 /// Whether a call applies to the members of groups. Refuses outputs that do not suit that.
 bool has_members(const Call& call);
 
+/// The operands of a call, for one member of its groups.
+struct MemberOperands {
+  std::vector<Operand> inputs;
+  std::vector<Operand> outputs;
+
+  Call call_like(const Call& whole) const {
+    return {inputs, outputs, whole.attributes, whole.placement, whole.log};
+  }
+};
+
 /// The members that the groups of such a call share.
 class Members {
  public:
@@ -60,6 +70,8 @@ class Members {
       throw error.within("member " + quote(name(member)));
     }
   }
+
+  MemberOperands operands(std::size_t member) const;
 
   /// Calls `plan` with the call for one member.
   void plan(std::size_t member, const std::function<void(const Call&)>& plan) const;

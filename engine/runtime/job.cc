@@ -113,6 +113,33 @@ void Job::finish() {
   for (const auto& deliver : deliveries_) deliver();
 }
 
+Jobs::Jobs(Workspace& workspace, const Call& call, OutputUse use) {
+  const auto add = [&](const Call& own) {
+    call.log.add(jobs_.emplace_back(workspace, own, use).worker(), Path::kLocal, 0);
+  };
+  if (!has_members(call)) {
+    add(call);
+    return;
+  }
+  const Members& members = members_.emplace(workspace.transaction(), call, use);
+  members.check_names();
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    members.attempt(i, [&] { add(operands_.emplace_back(members.operands(i)).call_like(call)); });
+  }
+}
+
+void Jobs::each(const Stage& stage) {
+  if (!members_) return stage(jobs_.front(), 0);
+  for (std::size_t i = 0; i < jobs_.size(); ++i) members_->attempt(i, [&] { stage(jobs_[i], i); });
+}
+
+void Jobs::finish(const Stage& stage) {
+  each([&](Job& job, std::size_t index) {
+    stage(job, index);
+    job.finish();
+  });
+}
+
 void plan_job(Workspace& workspace, const Call& call, const std::function<void(Job&)>& plan,
               OutputUse use) {
   Job job(workspace, call, use);

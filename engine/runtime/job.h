@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -83,6 +85,24 @@ class Job : Immovable {
   /// What `finish` has left to do: turn results into their own form, and then copy them to views.
   std::vector<std::function<void()>> conversions_;
   std::vector<std::function<void()>> deliveries_;
+};
+
+/// The job of a call, or one for each member of its groups, for a planner that works in stages.
+class Jobs : Immovable {
+ public:
+  using Stage = std::function<void(Job& job, std::size_t index)>;
+
+  Jobs(Workspace& workspace, const Call& call, OutputUse use);
+
+  void each(const Stage& stage);
+
+  /// The last stage, which is the only one that may open outputs.
+  void finish(const Stage& stage);
+
+ private:
+  std::optional<Members> members_;
+  std::deque<MemberOperands> operands_;
+  std::deque<Job> jobs_;
 };
 
 void plan_job(Workspace& workspace, const Call& call, const std::function<void(Job&)>& plan,

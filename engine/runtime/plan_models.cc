@@ -90,8 +90,9 @@ void keep_dtypes(Workspace& workspace, const std::string& model, const RunningSu
     const Dtype dtype = stored->array.type.dtype();
     const Operand record = member_of(sum.dtypes, name.substr(model.size()));
     Transaction::Slot& slot = transaction.slot(*record.name());
-    if (!slot.stored) slot.replace(workspace.constant({{dtype, {0}}, {}}));
-    if (const Dtype earlier = slot.stored->array.type.dtype(); earlier != dtype) {
+    const DeviceArray& kept =
+        slot.stored ? slot.stored->array : slot.replace(workspace.constant({{dtype, {0}}, {}}));
+    if (const Dtype earlier = kept.type.dtype(); earlier != dtype) {
       reject("{} is {}, but was {} in earlier contributions", quote(name), to_string(dtype),
              to_string(earlier));
     }

@@ -44,7 +44,7 @@ def test_after_a_call_a_fork_fails_with_advice_and_the_parent_goes_on(server, ho
         server,
         """
 hold.put("x", 7, scratch=True)
-waiting = threading.Thread(target=hold.wait, args=["done"])
+waiting = threading.Thread(target=hold.wait, args=["done"], daemon=True)
 waiting.start()
 for _ in range(5):
     in_fork(lambda: hold.get("x"))

@@ -15,7 +15,7 @@
 
 #include "engine/core/fail.h"
 #include "engine/cpu/host.h"
-#include "tests/support/footprint.h"
+#include "engine/device/footprint.h"
 #include "tests/support/simulated_memory.h"
 
 namespace tensorhold::testing {

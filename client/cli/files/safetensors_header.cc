@@ -18,8 +18,8 @@ constexpr const char* kMetadataKey = "__metadata__";
 std::string tag_of(Dtype dtype) {
   if (dtype == Dtype::kBool) return "BOOL";
   if (dtype == Dtype::kBFloat16) return "BF16";
-  const char letter = is_float(dtype) ? 'F' : kind_of(dtype) == DtypeKind::kSigned ? 'I' : 'U';
-  return fmt::format("{}{}", letter, 8 * size_of(dtype));
+  const char whole = kind_of(dtype) == DtypeKind::kSigned ? 'I' : 'U';
+  return fmt::format("{}{}", is_float(dtype) ? 'F' : whole, 8 * size_of(dtype));
 }
 
 Json parse_object(std::string_view text, std::string_view what) {
@@ -40,8 +40,7 @@ Shape sizes_in(const Json& entry, const char* key) {
     return value.is_number_unsigned() && std::in_range<std::int64_t>(value.get<std::uint64_t>());
   };
   const auto list = entry.find(key);
-  if (list == entry.end() || !list->is_array() ||
-      !std::all_of(list->begin(), list->end(), is_size)) {
+  if (list == entry.end() || !list->is_array() || !std::ranges::all_of(*list, is_size)) {
     reject("its {} is not a list of sizes", key);
   }
   return list->get<Shape>();
@@ -49,7 +48,7 @@ Shape sizes_in(const Json& entry, const char* key) {
 
 std::map<std::string, std::string> texts_in(const Json& object, std::string_view what) {
   const auto is_text = [](const Json& value) { return value.is_string(); };
-  if (!object.is_object() || !std::all_of(object.begin(), object.end(), is_text)) {
+  if (!object.is_object() || !std::ranges::all_of(object, is_text)) {
     reject("its {} does not map text to text", what);
   }
   return object.get<std::map<std::string, std::string>>();

@@ -79,6 +79,17 @@ std::vector<Op> ops_on_groups() {
       {"sum", {"m/a/"}, {"m/out/"}},
       {"std", {"m/b/"}, {"m/out/"}},
       {"count_nonzero", {"m/b/"}, {"m/out/"}},
+      {"stack", all, {"m/out/"}, {{"axis", -1}}},
+      {"concat", {many.begin(), many.begin() + 40}, {"m/out/"}},
+      {"concat", {"m/a/", "m/c/"}, {"m/out/"}},
+      {"split", {"m/out/"}, {"m/wide/", "m/out/"}},
+      {"reshape", {"m/a/"}, {"m/out/"}, {{"shape", -1}}},
+      {"cast", {"m/a/"}, {"m/real/"}, {{"dtype", "float32"}}},
+      {"encode_bitmap", {"m/real/"}, {"m/code/", "m/wide/"}, {{"threshold", 0.5}}},
+      {"decode_bitmap", {"m/code/"}, {"m/wide/"}},
+      {"encode_threshold", {"m/real/"}, {"m/code/", "m/wide/"}, {{"threshold", 0.5}}},
+      {"decode_threshold", {"m/code/"}, {"m/wide/"}},
+      {"decode_threshold", {"m/code/"}, {"m/new/"}},
       {"add", {"m/a/", "m/b/"}, {"m/b/"}},
       {"average", all, {}, {{"propagate", true}}},
   };
@@ -149,13 +160,15 @@ TEST_P(Batches, KeepTheOrderOfOpsThatDependOnEachOther) {
   };
   std::vector<Op> ops;
   for (int i = 0; i < 400; ++i) {
-    switch (random() % 5) {
+    switch (random() % 7) {
       case 0: ops.push_back({"accumulate", {any()}, {any()}}); break;
       case 1: ops.push_back({"median", {any(), any(), any()}, {any()}}); break;
       case 2:
         ops.push_back(
             {"sum", {any()}, {any().subscript({static_cast<std::int64_t>(random() % 64)})}});
         break;
+      case 4: ops.push_back({"concat", {half(), half()}, {any()}}); break;
+      case 5: ops.push_back({"reshape", {any()}, {any()}, {{"shape", 64}}}); break;
       case 3: ops.push_back({"add", {half(), half()}, {half()}}); break;
       default: ops.push_back({"subtract", {any(), any()}, {any()}});
     }
@@ -210,6 +223,13 @@ TEST(Launches, StayFewHoweverManyMembersAGroupHas) {
       {"require_finite", {"a/"}},
       {"contribute", {"a/"}, {"sum/"}},
       {"running_mean", {"sum/"}, {"out/"}},
+      {"concat", {"a/", "b/"}, {"out/"}},
+      {"reshape", {"a/"}, {"out/"}, {{"shape", -1}}},
+      {"cast", {"a/"}, {"out/"}, {{"dtype", "float32"}}},
+      {"encode_threshold", {"out/"}, {"code/", "residual/"}, {{"threshold", 0.001}}},
+      {"decode_threshold", {"code/"}, {"out/"}},
+      {"encode_bitmap", {"out/"}, {"code/", "out/"}, {{"threshold", 0.001}}},
+      {"decode_bitmap", {"code/"}, {"out/"}},
   };
   for (const Op& op : ops) EXPECT_LE(count([&] { engine.run_op(op); }), 5U) << op.name;
   EXPECT_EQ(count([&] { engine.run_op({"rename", {"a/"}, {"b/"}}); }), 0U);

@@ -8,6 +8,12 @@
 ...     hold.get("y")
 """
 
+import os
+
+# gRPC's own fork handlers can crash or block a child before it runs a line, even one that would
+# never make a call. Without them, `_forks` gets to refuse a call cleanly.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
 from tensorhold._client import Client, connect
 from tensorhold._errors import (
     AbortedError,

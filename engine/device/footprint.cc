@@ -1,9 +1,10 @@
-#include "tests/support/footprint.h"
+#include "engine/device/footprint.h"
 
 #include <functional>
+#include <utility>
 #include <variant>
 
-namespace tensorhold::testing {
+namespace tensorhold {
 namespace {
 
 struct Collector {
@@ -150,7 +151,7 @@ struct Collector {
 std::vector<Access> footprint_of(const Command& command) {
   Collector collector;
   std::visit(std::ref(collector), command);
-  return collector.accesses;
+  return std::move(collector.accesses);
 }
 
-}  // namespace tensorhold::testing
+}  // namespace tensorhold

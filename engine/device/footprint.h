@@ -5,7 +5,7 @@
 
 #include "engine/device/command.h"
 
-namespace tensorhold::testing {
+namespace tensorhold {
 
 struct Access {
   const std::byte* data;
@@ -16,4 +16,4 @@ struct Access {
 /// The ranges of memory that a command may touch.
 std::vector<Access> footprint_of(const Command& command);
 
-}  // namespace tensorhold::testing
+}  // namespace tensorhold
