@@ -46,7 +46,7 @@ TEST(Waits, HoldNoThreadAndEndOnAStop) {
   TestEngine engine;
   std::vector<Later<Arrival>> kept(2000);
   std::vector<Later<Arrival>> stopped(2000);
-  std::stop_source stop;
+  const std::stop_source stop;
   for (auto& arrival : kept) engine.wait({"x"}, {}, arrival.callback());
   for (auto& arrival : stopped) engine.wait({"x"}, stop.get_token(), arrival.callback());
   stop.request_stop();
