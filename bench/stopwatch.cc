@@ -11,11 +11,11 @@
 #include <iostream>
 #include <string>
 
+#include "engine/core/allocator.h"
 #include "engine/core/fail.h"
 #include "engine/cpu/host_memory.h"
 #include "engine/runtime/engine.h"
 #include "proto/wire.h"
-#include "server/allocator.h"
 #include "server/flags.h"
 
 namespace tensorhold {

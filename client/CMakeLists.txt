@@ -1,4 +1,13 @@
-add_library(tensorhold_client cpp/client.cc cpp/connection.cc cpp/expression.cc cpp/transfers.cc)
+add_library(tensorhold_client
+  cpp/carrier.cc
+  cpp/client.cc
+  cpp/connection.cc
+  cpp/expression.cc
+  cpp/pipeline.cc
+  cpp/raw_call.cc
+  cpp/regions.cc
+  cpp/striping.cc
+  cpp/transfers.cc)
 add_library(tensorhold::client ALIAS tensorhold_client)
 target_include_directories(tensorhold_client PUBLIC cpp/include)
 target_compile_features(tensorhold_client PUBLIC cxx_std_20)
@@ -8,6 +17,7 @@ add_library(tensorhold_cli
   cli/average_command.cc
   cli/file_commands.cc
   cli/files/array_file.cc
+  cli/files/drafts.cc
   cli/files/input_file.cc
   cli/files/npy.cc
   cli/files/npy_header.cc

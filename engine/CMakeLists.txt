@@ -4,9 +4,11 @@ add_library(tensorhold_core
   core/array.cc
   core/array_type.cc
   core/byte_size.cc
+  core/descriptor.cc
   core/dtype.cc
   core/error.cc
   core/name.cc
+  core/random_id.cc
   core/server_info.cc
   core/worker_pool.cc)
 target_include_directories(tensorhold_core PUBLIC ${PROJECT_SOURCE_DIR})
@@ -91,9 +93,10 @@ endif()
 target_link_libraries(tensorhold_cuda PUBLIC tensorhold_device)
 
 add_library(tensorhold_runtime
-  runtime/array_cursor.cc
+  runtime/array_tape.cc
   runtime/batching.cc
   runtime/combiner.cc
+  runtime/coverage.cc
   runtime/engine.cc
   runtime/execution.cc
   runtime/fusion.cc
@@ -121,9 +124,11 @@ add_library(tensorhold_runtime
   runtime/reaper.cc
   runtime/route_log.cc
   runtime/schedule.cc
+  runtime/shared_memory.cc
   runtime/shares.cc
   runtime/store.cc
   runtime/stream_pool.cc
+  runtime/stripe.cc
   runtime/sweep.cc
   runtime/tallies.cc
   runtime/tenure.cc

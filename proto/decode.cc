@@ -113,7 +113,8 @@ Lifetime decode(const v1::Lifetime& lifetime) {
 RequestId decode(const v1::RequestId& id) { return {id.text(), id.age_seconds()}; }
 
 Deletion decode(const v1::DeleteRequest& deletion) {
-  return {to_vector(deletion.names()), deletion.missing_ok(), decode(deletion.id())};
+  return {to_vector(deletion.names()),
+          {deletion.missing_ok(), decode_all(deletion.preconditions()), decode(deletion.id())}};
 }
 
 Expectation decode(const v1::WaitRequest& expectation) {

@@ -130,8 +130,9 @@ v1::RequestId encode(const RequestId& id) {
 v1::DeleteRequest encode(const Deletion& deletion) {
   v1::DeleteRequest message;
   assign(deletion.names, message.mutable_names());
-  message.set_missing_ok(deletion.missing_ok);
-  *message.mutable_id() = encode(deletion.id);
+  message.set_missing_ok(deletion.options.missing_ok);
+  *message.mutable_id() = encode(deletion.options.id);
+  encode_all(deletion.options.preconditions, message.mutable_preconditions());
   return message;
 }
 

@@ -1,12 +1,16 @@
 add_library(tensorhold_server
+  addresses.cc
   call.cc
   download_call.cc
   flags.cc
+  holding_calls.cc
   list_call.cc
   metrics.cc
+  pipeline_call.cc
   server.cc
   service.cc
-  session_call.cc
+  shared_memories.cc
+  stripe_calls.cc
   upload_call.cc
   wait_call.cc)
 target_link_libraries(tensorhold_server

@@ -35,4 +35,11 @@ grpc::Status conclude(Metrics& metrics, Method method, std::chrono::steady_clock
   return wire::encode(*failure);
 }
 
+v1::ExecuteResponse report(Metrics& metrics, const v1::ExecuteRequest& request,
+                           const Response& response) {
+  auto op_report = response.reports.begin();
+  for (const v1::Op& op : request.ops()) metrics.record_op(op.name(), *op_report++);
+  return wire::encode(response);
+}
+
 }  // namespace tensorhold

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <exception>
+#include <functional>
 #include <future>
 #include <optional>
 #include <stop_token>
@@ -13,7 +14,11 @@
 #include "engine/core/error.h"
 #include "engine/core/worker_pool.h"
 #include "engine/runtime/engine.h"
+#include "proto/parcel.h"
 #include "server/metrics.h"
+#include "server/shared_memories.h"
+#include "server/tickets.h"
+#include "tensorhold/v1/tensorhold.pb.h"
 
 namespace tensorhold {
 
@@ -21,17 +26,25 @@ namespace tensorhold {
 struct Backend {
   Engine& engine;
   Metrics& metrics;
-  /// For the steps of a transfer that wait for a device, which gRPC's threads must never do.
-  WorkerPool& transfers;
+  /// For the steps that wait for a device, which gRPC's threads must never do.
+  WorkerPool& movers;
+  wire::Lender& lender;
+  /// Those whose data moves in stripes.
+  Tickets<Cargo>& transfers;
+  SharedMemories& shared_memories;
   /// Signals that the server is stopping, to the calls that would never end by themselves.
   std::stop_token stopping;
 };
 
-inline Error server_stopping() { return {ErrorCode::kUnavailable, "the server is stopping"}; }
+using StopCallback = std::stop_callback<std::function<void()>>;
 
 /// Counts and logs a call's end, and returns its status.
 grpc::Status conclude(Metrics& metrics, Method method, std::chrono::steady_clock::time_point start,
                       const std::optional<Error>& failure);
+
+/// Counts the ops of a request that has succeeded, and returns its reply.
+v1::ExecuteResponse report(Metrics& metrics, const v1::ExecuteRequest& request,
+                           const Response& response);
 
 /// One gRPC call, which deletes itself when gRPC is done with it. That may be at any moment after
 /// it finishes, so finishing is the last thing that a step does.
@@ -48,6 +61,14 @@ class ServerCall : public Reactor {
   void finish(const std::optional<Error>& failure = std::nullopt) {
     release();
     this->Finish(conclude(backend_.metrics, method_, start_, failure));
+  }
+
+  /// Sends a last message together with the status.
+  template <class Message>
+  void finish_with(const Message& message) {
+    release();
+    this->StartWriteAndFinish(&message, {},
+                              conclude(backend_.metrics, method_, start_, std::nullopt));
   }
 
   /// Runs `step`, and fails the call if it throws.
@@ -84,11 +105,17 @@ class ServerCall : public Reactor {
   /// Attempts `step` on a thread that may block.
   template <class Step>
   void offload(Step step) {
-    backend_.transfers.post([this, step = std::move(step)] { attempt(step); });
+    backend_.movers.post([this, step = std::move(step)] { attempt(step); });
   }
 
   /// Signals the cancellation, which may end the call; so it works on a copy.
   void cancel() const { std::stop_source(cancellation_).request_stop(); }
+
+  /// Runs `step` once that has been signalled. Call it within a reaction, which keeps the call
+  /// alive.
+  void await_cancellation(std::function<void()> step) {
+    on_cancellation_.emplace(cancellation(), std::move(step));
+  }
 
   void OnCancel() override { cancel(); }
   void OnDone() override { delete this; }
@@ -101,6 +128,7 @@ class ServerCall : public Reactor {
   Method method_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::stop_source cancellation_;
+  std::optional<StopCallback> on_cancellation_;
 };
 
 }  // namespace tensorhold

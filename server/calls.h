@@ -1,5 +1,5 @@
-// The calls that take more than one step. Each holds one message at a time, so a slow client slows
-// only itself.
+// The calls that take more than one step. Each holds a few messages at most, and no thread while it
+// waits for its client; so a slow client slows only itself.
 #pragma once
 
 #include <grpcpp/server_context.h>
@@ -10,12 +10,21 @@
 
 namespace tensorhold {
 
-grpc::ServerReadReactor<grpc::ByteBuffer>* start_upload(Backend& backend,
-                                                        grpc::CallbackServerContext& context,
-                                                        grpc::ByteBuffer& response);
+/// These get and give their messages as bytes.
+using RawReader = grpc::ServerReadReactor<grpc::ByteBuffer>;
+using RawWriter = grpc::ServerWriteReactor<grpc::ByteBuffer>;
+using RawExchange = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
-grpc::ServerWriteReactor<v1::DownloadResponse>* start_download(Backend& backend,
-                                                               const v1::DownloadRequest& request);
+RawReader* start_upload(Backend& backend, grpc::CallbackServerContext& context,
+                        grpc::ByteBuffer& response);
+RawExchange* start_open_upload(Backend& backend);
+RawWriter* start_download(Backend& backend, const grpc::ByteBuffer& request);
+
+RawReader* start_write_stripe(Backend& backend, grpc::ByteBuffer& response);
+RawWriter* start_read_stripe(Backend& backend, const grpc::ByteBuffer& request);
+grpc::ServerUnaryReactor* start_copy_stripe(Backend& backend, const v1::CopyStripeRequest& request);
+
+RawExchange* start_pipeline(Backend& backend);
 
 grpc::ServerWriteReactor<v1::ListResponse>* start_list(Backend& backend,
                                                        const v1::ListRequest& request);
@@ -24,5 +33,8 @@ grpc::ServerUnaryReactor* start_wait(Backend& backend, const v1::WaitRequest& re
                                      v1::WaitResponse& response);
 
 grpc::ServerWriteReactor<v1::OpenSessionResponse>* start_session(Backend& backend);
+
+grpc::ServerWriteReactor<v1::OpenSharedMemoryResponse>* start_shared_memory(
+    Backend& backend, const v1::OpenSharedMemoryRequest& request);
 
 }  // namespace tensorhold

@@ -1,64 +1,71 @@
 #include <algorithm>
+#include <limits>
 #include <memory>
+#include <optional>
 #include <span>
-#include <string>
 #include <utility>
 
-#include "proto/wire.h"
-#include "server/calls.h"
+#include "server/sending_call.h"
 
 namespace tensorhold {
 namespace {
 
-class DownloadCall final : public ServerCall<grpc::ServerWriteReactor<v1::DownloadResponse>> {
+class DownloadCall final : public SendingCall<v1::DownloadResponse> {
  public:
-  explicit DownloadCall(Backend& backend) : ServerCall(backend, Method::kDownload) {}
+  explicit DownloadCall(Backend& backend) : SendingCall(backend, Method::kDownload) {}
 
-  void open(Query query) {
-    after(backend().engine.download(std::move(query)), [this](Download opened) {
+  void open(grpc::ByteBuffer bytes) {
+    v1::DownloadRequest request;
+    wire::parse(bytes, request);
+    if (request.has_stripe_above_bytes()) stripe_above_ = request.stripe_above_bytes();
+    after(backend().engine.download(wire::decode(request)), [this](Download opened) {
       download_ = std::make_unique<Download>(std::move(opened));
       unlisted_ = download_->arrays();
-      send_next();
+      list_more();
     });
   }
 
-  void OnWriteDone(bool ok) override {
-    if (!ok) return finish(Error(ErrorCode::kCancelled, "the download was cancelled"));
-    if (!download_) return finish();
-    offload([this] { send_next(); });
-  }
-
  private:
-  void send_next() {
-    message_.clear_arrays();
-    const std::size_t listed = std::min(unlisted_.size(), wire::kArraysPerMessage);
-    wire::encode_all(unlisted_.first(listed), message_.mutable_arrays());
-    unlisted_ = unlisted_.subspan(listed);
-
-    if (unlisted_.empty()) {
-      std::string& data = *message_.mutable_data();
-      data.resize(std::min(download_->remaining(), wire::kChunkBytes));
-      download_->read(std::as_writable_bytes(std::span(data)));
-      backend().metrics.record_download(data.size());
-      if (download_->remaining() == 0) release();
-    }
-    StartWrite(&message_);
+  void take_next_step() override {
+    if (!unlisted_.empty()) return offload([this] { list_more(); });
+    if (!ticket_) return SendingCall::take_next_step();
+    on_completion_.emplace(download_->cargo()->completion(), [this] { cancel(); });
+    // Either way the client has what it wants: all the data, or only the list.
+    await_cancellation([this] { finish(); });
   }
 
-  void release() override { download_.reset(); }
+  void list_more() {
+    v1::DownloadResponse message;
+    const std::size_t count = std::min(unlisted_.size(), wire::kArraysPerMessage);
+    wire::encode_all(unlisted_.first(count), message.mutable_arrays());
+    unlisted_ = unlisted_.subspan(count);
+    if (!unlisted_.empty()) return send(message);
 
-  /// Null once everything has been read.
+    const std::shared_ptr<Cargo>& cargo = download_->cargo();
+    if (cargo->size() <= stripe_above_) return send(message, std::make_unique<Stripe>(cargo));
+    ticket_ = backend().transfers.issue(cargo);
+    message.set_ticket(*ticket_);
+    send(message);
+  }
+
+  void release() override {
+    SendingCall::release();
+    ticket_.reset();
+    download_.reset();
+  }
+
+  std::size_t stripe_above_ = std::numeric_limits<std::size_t>::max();
   std::unique_ptr<Download> download_;
   std::span<const ArrayInfo> unlisted_;
-  v1::DownloadResponse message_;
+  Tickets<Cargo>::Ticket ticket_;
+  std::optional<StopCallback> on_completion_;
 };
 
 }  // namespace
 
-grpc::ServerWriteReactor<v1::DownloadResponse>* start_download(Backend& backend,
-                                                               const v1::DownloadRequest& request) {
+RawWriter* start_download(Backend& backend, const grpc::ByteBuffer& request) {
   auto* call = new DownloadCall(backend);
-  call->attempt([&] { call->open(wire::decode(request)); });
+  call->attempt([&] { call->open(request); });
   return call;
 }
 

@@ -39,6 +39,11 @@ int parse_integer(std::string_view text, int least, int most) {
   return value;
 }
 
+bool parse_switch(const std::string& text) {
+  if (text != "on" && text != "off") reject("{} is not on or off", quote(text));
+  return text == "on";
+}
+
 void parse_devices(const std::string& text, Flags& flags) {
   if (text == "auto") return;
   flags.gpu_use = text == "cpu" ? GpuUse::kNever : GpuUse::kRequired;
@@ -106,8 +111,12 @@ std::variant<Flags, int> parse_flags(int argc, const char* const* argv) {
                "tensorhold-server");
   app.set_version_flag("--version", std::string(release_version()));
 
-  add_flag(app, "listen", "HOST:PORT", "Where to serve gRPC (default 127.0.0.1:50051)",
-           [&](Text text) { flags.server.listen = text; });
+  add_flag(app, "listen", "HOST:PORT|unix:PATH,...",
+           "Where to serve gRPC (default 127.0.0.1:50051)",
+           [&](Text text) { flags.server.listen = split(text, ','); });
+  add_flag(app, "shared-memory", "on|off",
+           "Whether clients on this machine may move arrays through shared memory (default on)",
+           [&](Text text) { flags.server.offers_shared_memory = parse_switch(text); });
   add_flag(app, "metrics-listen", "HOST:PORT",
            "Where to serve Prometheus metrics (default nowhere)",
            [&](Text text) { flags.server.metrics_listen = text; });

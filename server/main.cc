@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <pthread.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
@@ -7,10 +9,10 @@
 #include <exception>
 #include <variant>
 
+#include "engine/core/allocator.h"
 #include "engine/core/byte_size.h"
 #include "engine/core/error.h"
 #include "engine/runtime/engine.h"
-#include "server/allocator.h"
 #include "server/flags.h"
 #include "server/server.h"
 
@@ -64,7 +66,7 @@ void serve(const Flags& flags) {
   if (!server.metrics_address().empty()) {
     spdlog::info("metrics at http://{}/metrics", server.metrics_address());
   }
-  spdlog::info("listening on {}", server.address());
+  spdlog::info("listening on {}", fmt::join(server.addresses(), " and "));
 
   int signal = 0;
   sigwait(&stop_signals, &signal);

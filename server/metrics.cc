@@ -19,9 +19,10 @@
 namespace tensorhold {
 namespace {
 
-constexpr auto kMethodNames =
-    std::to_array<std::string_view>({"Upload", "Download", "Execute", "Stat", "List", "Delete",
-                                     "Wait", "OpenSession", "GetServerInfo", "ListOps"});
+constexpr auto kMethodNames = std::to_array<std::string_view>(
+    {"Upload", "Download", "Execute", "Stat", "List", "Delete", "Wait", "OpenSession",
+     "GetServerInfo", "ListOps", "Pipeline", "OpenUpload", "WriteStripe", "ReadStripe",
+     "CopyStripe", "OpenSharedMemory"});
 
 /// Reads the engine's state at each scrape.
 class EngineGauges final : public prometheus::Collectable {
@@ -114,8 +115,9 @@ struct Metrics::Series {
           .Name("tensorhold_transfer_bytes_total")
           .Help("Array data moved by uploads, by downloads, and by ops between devices.")
           .Register(*registry);
-  prometheus::Counter& uploaded = bytes.Add({{"path", "upload"}});
-  prometheus::Counter& downloaded = bytes.Add({{"path", "download"}});
+  std::array<prometheus::Counter*, 4> transfers{
+      &bytes.Add({{"path", "upload"}}), &bytes.Add({{"path", "download"}}),
+      &bytes.Add({{"path", "shared_upload"}}), &bytes.Add({{"path", "shared_download"}})};
   prometheus::Counter& peer = bytes.Add({{"path", "peer"}});
   prometheus::Counter& staged = bytes.Add({{"path", "staged"}});
 
@@ -163,12 +165,8 @@ void Metrics::record_op(const std::string& op, const OpReport& report) {
   series_->staged.Increment(static_cast<double>(report.staged_bytes));
 }
 
-void Metrics::record_upload(std::size_t bytes) {
-  series_->uploaded.Increment(static_cast<double>(bytes));
-}
-
-void Metrics::record_download(std::size_t bytes) {
-  series_->downloaded.Increment(static_cast<double>(bytes));
+void Metrics::record_transfer(Transfer transfer, std::size_t bytes) {
+  series_->transfers.at(static_cast<std::size_t>(transfer))->Increment(static_cast<double>(bytes));
 }
 
 }  // namespace tensorhold

@@ -27,7 +27,16 @@ enum class Method : std::uint8_t {
   kOpenSession,
   kGetServerInfo,
   kListOps,
+  kPipeline,
+  kOpenUpload,
+  kWriteStripe,
+  kReadStripe,
+  kCopyStripe,
+  kOpenSharedMemory,
 };
+
+/// The ways of data between a client and the server.
+enum class Transfer : std::uint8_t { kUpload, kDownload, kSharedUpload, kSharedDownload };
 
 std::string_view to_string(Method method);
 
@@ -47,8 +56,7 @@ class Metrics : Immovable {
   /// `op` is a name in the op table.
   void record_op(const std::string& op, const OpReport& report);
 
-  void record_upload(std::size_t bytes);
-  void record_download(std::size_t bytes);
+  void record_transfer(Transfer transfer, std::size_t bytes);
 
  private:
   struct Series;

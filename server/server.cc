@@ -1,23 +1,25 @@
 #include "server/server.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
 
-#include <charconv>
-#include <cstdint>
+#include <algorithm>
 
 #include "engine/core/byte_size.h"
 #include "engine/core/fail.h"
-#include "engine/core/name.h"
+#include "server/addresses.h"
 #include "server/call.h"
 #include "server/service.h"
 
 namespace tensorhold {
 namespace {
 
-constexpr std::size_t kTransferThreads = 16;
+constexpr std::size_t kMoverThreads = 16;
+constexpr std::size_t kMaxOpenTransfers = 65'536;
 
 /// Clients send without a limit by default, so the server is more lenient than gRPC's 4 MiB.
 constexpr int kMaxRequestBytes = 64 * kMiB;
@@ -30,27 +32,20 @@ constexpr int kKeepaliveMilliseconds = 30'000;
 /// tens of megabytes, which every upload that waits its turn would then hold.
 constexpr int kWindowBytes = 2 * kMiB;
 
-/// The HOST of HOST:PORT. Left to itself, gRPC would wrap a port above 65535 and default a missing
-/// one.
-std::string host_of(const std::string& address) {
-  const std::size_t colon = address.rfind(':');
-  if (colon != std::string::npos && colon > 0) {
-    const std::string_view digits = std::string_view(address).substr(colon + 1);
-    std::uint16_t port = 0;
-    const auto [stop, error] = std::from_chars(digits.begin(), digits.end(), port);
-    if (error == std::errc{} && stop == digits.end()) return address.substr(0, colon);
-  }
-  reject("{} is not HOST:PORT", quote(address));
-}
-
 }  // namespace
 
 struct Server::Parts {
-  explicit Parts(Engine& engine)
-      : metrics(engine), backend{engine, metrics, transfers, stopping.get_token()} {}
+  Parts(Engine& engine, const ServerOptions& options)
+      : metrics(engine),
+        shared_memories(engine, options.offers_shared_memory),
+        backend{engine, metrics, movers, lender, transfers, shared_memories, stopping.get_token()} {
+  }
 
   Metrics metrics;
-  WorkerPool transfers{kTransferThreads};
+  wire::Lender lender;
+  Tickets<Cargo> transfers{"transfer", kMaxOpenTransfers};
+  SharedMemories shared_memories;
+  WorkerPool movers{kMoverThreads, true};
   std::stop_source stopping;
   Backend backend;
   std::unique_ptr<grpc::Service> service = make_service(backend);
@@ -58,19 +53,21 @@ struct Server::Parts {
 };
 
 Server::Server(Engine& engine, const ServerOptions& options)
-    : parts_(std::make_unique<Parts>(engine)), grace_period_(options.grace_period) {
-  const std::string host = host_of(options.listen);
+    : parts_(std::make_unique<Parts>(engine, options)), grace_period_(options.grace_period) {
+  std::ranges::for_each(options.listen, check_grpc_address);
   if (!options.metrics_listen.empty()) {
-    const std::string metrics_host = host_of(options.metrics_listen);
+    check_tcp_address(options.metrics_listen);
     metrics_address_ =
-        fmt::format("{}:{}", metrics_host, parts_->metrics.serve(options.metrics_listen));
+        with_port(options.metrics_listen, parts_->metrics.serve(options.metrics_listen));
   }
 
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  int port = 0;
-  builder.AddListeningPort(options.listen, grpc::InsecureServerCredentials(), &port);
+  std::vector<int> ports(options.listen.size());
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    builder.AddListeningPort(options.listen[i], grpc::InsecureServerCredentials(), &ports[i]);
+  }
   // Otherwise a second server would bind the same port, and each would get some of the clients.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
@@ -84,17 +81,23 @@ Server::Server(Engine& engine, const ServerOptions& options)
   parts_->grpc = builder.BuildAndStart();
   if (!parts_->grpc) {
     fail(ErrorCode::kUnavailable,
-         "cannot listen on {}: the port is taken, or the address is not this machine's",
-         options.listen);
+         "cannot listen on {}: the port is taken, the address is not this machine's, or the "
+         "socket's folder cannot be written",
+         fmt::join(options.listen, " and "));
   }
   parts_->grpc->GetHealthCheckService()->SetServingStatus(service_name(), true);
-  address_ = fmt::format("{}:{}", host, port);
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    addresses_.push_back(with_port(options.listen[i], ports[i]));
+  }
 }
 
 Server::~Server() {
   parts_->grpc->GetHealthCheckService()->Shutdown();
+  const auto deadline = std::chrono::system_clock::now() + grace_period_;
+  // Their stripes are new calls, which gRPC is about to refuse.
+  parts_->transfers.close(deadline);
   parts_->stopping.request_stop();
-  parts_->grpc->Shutdown(std::chrono::system_clock::now() + grace_period_);
+  parts_->grpc->Shutdown(deadline);
 }
 
 }  // namespace tensorhold

@@ -19,38 +19,59 @@ using UnaryCall = ServerCall<grpc::ServerUnaryReactor>;
 
 using Generated = v1::TensorholdService;
 
-/// Upload gets its messages as bytes, and the other methods get them parsed.
-using ServiceBase = Generated::WithRawCallbackMethod_Upload<
-    Generated::WithCallbackMethod_Download<Generated::WithCallbackMethod_Execute<
-        Generated::WithCallbackMethod_Stat<Generated::WithCallbackMethod_List<
-            Generated::WithCallbackMethod_Delete<Generated::WithCallbackMethod_GetServerInfo<
-                Generated::WithCallbackMethod_ListOps<Generated::WithCallbackMethod_Wait<
-                    Generated::WithCallbackMethod_OpenSession<Generated::Service>>>>>>>>>>;
+/// The generated service, with each of the generated wrappers around it.
+template <template <class> class... Wrappers>
+struct Wrapped : Generated::Service {};
+
+template <template <class> class First, template <class> class... Rest>
+struct Wrapped<First, Rest...> : First<Wrapped<Rest...>> {};
+
+using ServiceBase =
+    Wrapped<Generated::WithRawCallbackMethod_Upload, Generated::WithRawCallbackMethod_OpenUpload,
+            Generated::WithRawCallbackMethod_Download, Generated::WithRawCallbackMethod_WriteStripe,
+            Generated::WithRawCallbackMethod_ReadStripe, Generated::WithRawCallbackMethod_Pipeline,
+            Generated::WithCallbackMethod_CopyStripe, Generated::WithCallbackMethod_Execute,
+            Generated::WithCallbackMethod_Stat, Generated::WithCallbackMethod_List,
+            Generated::WithCallbackMethod_Delete, Generated::WithCallbackMethod_Wait,
+            Generated::WithCallbackMethod_OpenSession,
+            Generated::WithCallbackMethod_OpenSharedMemory,
+            Generated::WithCallbackMethod_GetServerInfo, Generated::WithCallbackMethod_ListOps>;
 
 class Service final : public ServiceBase {
  public:
   explicit Service(Backend& backend) : backend_(backend) {}
 
-  grpc::ServerReadReactor<grpc::ByteBuffer>* Upload(Context* context,
-                                                    grpc::ByteBuffer* response) override {
+  RawReader* Upload(Context* context, grpc::ByteBuffer* response) override {
     return start_upload(backend_, *context, *response);
   }
 
-  grpc::ServerWriteReactor<v1::DownloadResponse>* Download(
-      Context* /*context*/, const v1::DownloadRequest* request) override {
+  RawExchange* OpenUpload(Context* /*context*/) override { return start_open_upload(backend_); }
+
+  RawWriter* Download(Context* /*context*/, const grpc::ByteBuffer* request) override {
     return start_download(backend_, *request);
   }
+
+  RawReader* WriteStripe(Context* /*context*/, grpc::ByteBuffer* response) override {
+    return start_write_stripe(backend_, *response);
+  }
+
+  RawWriter* ReadStripe(Context* /*context*/, const grpc::ByteBuffer* request) override {
+    return start_read_stripe(backend_, *request);
+  }
+
+  grpc::ServerUnaryReactor* CopyStripe(Context* /*context*/, const v1::CopyStripeRequest* request,
+                                       v1::CopyStripeResponse* /*response*/) override {
+    return start_copy_stripe(backend_, *request);
+  }
+
+  RawExchange* Pipeline(Context* /*context*/) override { return start_pipeline(backend_); }
 
   grpc::ServerUnaryReactor* Execute(Context* /*context*/, const v1::ExecuteRequest* request,
                                     v1::ExecuteResponse* response) override {
     return start(Method::kExecute, [&](UnaryCall& call) {
       call.after(backend_.engine.execute(wire::decode(*request), call.cancellation()),
                  [&call, request, response](const Response& result) {
-                   auto report = result.reports.begin();
-                   for (const v1::Op& op : request->ops()) {
-                     call.backend().metrics.record_op(op.name(), *report++);
-                   }
-                   *response = wire::encode(result);
+                   *response = report(call.backend().metrics, *request, result);
                    call.finish();
                  });
     });
@@ -93,11 +114,18 @@ class Service final : public ServiceBase {
     return start_session(backend_);
   }
 
+  grpc::ServerWriteReactor<v1::OpenSharedMemoryResponse>* OpenSharedMemory(
+      Context* /*context*/, const v1::OpenSharedMemoryRequest* request) override {
+    return start_shared_memory(backend_, *request);
+  }
+
   grpc::ServerUnaryReactor* GetServerInfo(Context* /*context*/,
                                           const v1::GetServerInfoRequest* /*request*/,
                                           v1::GetServerInfoResponse* response) override {
-    return answer(Method::kGetServerInfo,
-                  [&] { *response = wire::encode(backend_.engine.describe()); });
+    return answer(Method::kGetServerInfo, [&] {
+      *response = wire::encode(backend_.engine.describe());
+      response->set_shared_memory_socket(backend_.shared_memories.socket_name());
+    });
   }
 
   grpc::ServerUnaryReactor* ListOps(Context* /*context*/, const v1::ListOpsRequest* /*request*/,

@@ -1,5 +1,3 @@
-#include <functional>
-#include <stop_token>
 #include <utility>
 
 #include "engine/core/fail.h"
@@ -38,7 +36,7 @@ class WaitCall final : public ServerCall<grpc::ServerUnaryReactor> {
   }
 
   v1::WaitResponse& response_;
-  std::stop_callback<std::function<void()>> on_stopping_{backend().stopping, [this] { cancel(); }};
+  StopCallback on_stopping_{backend().stopping, [this] { cancel(); }};
 };
 
 }  // namespace

@@ -53,9 +53,9 @@ std::set<std::string> find_unshared(const std::vector<ArrayFile>& files, bool is
 
 void average_files(const Client& client, Averaging averaging) {
   std::vector<ArrayFile> files;
+  files.reserve(averaging.paths.size());
   for (const std::string& path : averaging.paths) {
-    Metadata metadata = files.emplace_back(open_array_file(path)).metadata;
-    averaging.output.metadata.merge(metadata);
+    files.push_back(open_array_file(path));
   }
   const std::set<std::string> unshared = find_unshared(files, averaging.takes_shared);
   for (ArrayFile& file : files) {
@@ -68,7 +68,8 @@ void average_files(const Client& client, Averaging averaging) {
 
   // Mistakes in the output's name and in the attributes show now, and not after the uploads.
   const bool has_groups = files.front().is_group;
-  std::ignore = saver_for(averaging.output.path, has_groups);
+  const Saver save = saver_for(averaging.output, has_groups);
+  for (ArrayFile& file : files) averaging.output.metadata.merge(file.metadata);
   Op op{averaging.op, std::vector<Operand>(files.size(), 0.0), {"~result"}, averaging.attributes};
   client.execute({.ops = {op}, .temporaries = {"~result"}});
 
@@ -82,8 +83,8 @@ void average_files(const Client& client, Averaging averaging) {
   }
   const std::string result = folder + (has_groups ? "average/" : "average");
   op.outputs = {result};
-  download_file(client, {result, {op}, {result}}, averaging.output);
-  client.remove({folder}, true);
+  download_file(client, {result, {op}, {result}}, save, averaging.output);
+  client.remove({folder}, {.missing_ok = true});
 }
 
 }  // namespace tensorhold::cli

@@ -1,7 +1,6 @@
 // What the subcommands of `tensorhold` do. Each prints its result, and throws an Error on failure.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,11 +16,12 @@ Version upload_file(const Client& client, const std::string& name, const ArrayFi
                     const UploadOptions& options);
 
 /// Saves what a query reads, without the name of its group.
-void download_file(const Client& client, const Query& query, const SaveOptions& options);
+void download_file(const Client& client, const Query& query, Saver save,
+                   const SaveOptions& options);
 
 /// A file of several arrays replaces a group, whether or not `name` ends in '/'.
 void put_file(const Client& client, std::string name, const std::string& path,
-              UploadOptions options, std::optional<Version> if_version);
+              UploadOptions options);
 
 void contribute_file(const Client& client, const std::string& sum, const std::string& path,
                      const UploadOptions& options);

@@ -41,8 +41,8 @@ Version upload_file(const Client& client, const std::string& name, const ArrayFi
   return client.upload(specs, source, options);
 }
 
-void download_file(const Client& client, const Query& query, const SaveOptions& options) {
-  const Saver save = saver_for(options.path, is_group(query.name));
+void download_file(const Client& client, const Query& query, Saver save,
+                   const SaveOptions& options) {
   // A lone array goes by the last part of its name.
   const std::size_t cut = query.name.rfind('/') + 1;
   bool has_begun = false;
@@ -63,12 +63,11 @@ void download_file(const Client& client, const Query& query, const SaveOptions& 
 }
 
 void put_file(const Client& client, std::string name, const std::string& path,
-              UploadOptions options, std::optional<Version> if_version) {
+              UploadOptions options) {
   check_name(name);
   const ArrayFile file = open_array_file(path);
   if (file.is_group && !is_group(name)) name += '/';
   if (file.is_group) options.replace_group = name;
-  if (if_version) options.preconditions.push_back({name, *if_version});
   upload_file(client, name, file, options);
 }
 
@@ -93,7 +92,7 @@ void get_file(const Client& client, std::string name, const std::string& view,
              {"~view/"}};
   }
   if (options.path.empty()) return print_values(client, query);
-  download_file(client, query, options);
+  download_file(client, query, saver_for(options, is_group(query.name)), options);
 }
 
 }  // namespace tensorhold::cli

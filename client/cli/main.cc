@@ -4,11 +4,14 @@
 #include <cstdlib>
 #include <exception>
 #include <iostream>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "client/cli/commands.h"
+#include "client/cli/files/drafts.h"
+#include "client/cli/write_options.h"
 #include "engine/core/byte_size.h"
 
 namespace tensorhold::cli {
@@ -31,9 +34,17 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
     app_.require_subcommand(1);
     app_.fallthrough();
     app_.add_option("--server", address_, "The server")
-        ->type_name("HOST:PORT")
+        ->type_name("HOST:PORT|unix:PATH")
         ->envname("TENSORHOLD_SERVER")
         ->capture_default_str();
+    app_.add_option("--connections", client_.connections, "How many carry a large transfer")
+        ->type_name("N")
+        ->envname("TENSORHOLD_CONNECTIONS")
+        ->capture_default_str();
+    app_.add_option("--shared-memory", client_.shared_memory,
+                    "Whether to use it, if the server is on this machine (default on)")
+        ->type_name("on|off")
+        ->envname("TENSORHOLD_SHARED_MEMORY");
     add_put();
     add_get();
     add_listing();
@@ -54,18 +65,13 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
   }
 
  private:
-  Client connect() const { return Client(address_); }
+  Client connect() const { return Client(address_, client_); }
 
   CLI::App& add(const std::string& name, const std::string& summary,
                 std::initializer_list<const char*> examples) {
     std::string footer = examples.size() > 0 ? "Examples:" : "";
     for (const char* example : examples) footer += "\n  tensorhold " + name + " " + example;
     return *app_.add_subcommand(name, summary)->footer(footer);
-  }
-
-  void add_ttl(CLI::App& command) {
-    command.add_option("--ttl", upload_.lifetime.ttl_seconds, "Delete it after this long")
-        ->type_name("SECONDS");
   }
 
   void add_saving(CLI::App& command) {
@@ -94,13 +100,12 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
         add("put", "Store a file as an array or a group",
             {"field field.npy", "model/ model.safetensors", "update/ update.npz --ttl 600"});
     put.add_option("name", name_, "The array, or for a file of several, the group")->required();
-    put.add_option("file", path_, kFormats)->required();
+    put.add_option("file", path_, kFormats)->required()->transform([](const std::string& path) {
+      return path == "-" ? "/dev/stdin" : path;
+    });
     put.add_option("--device", upload_.device, "Where to hold it");
-    put.add_option("--if-version", if_version_,
-                   "Only if it has this version; 0 for only if it is missing")
-        ->check(CLI::NonNegativeNumber);
-    add_ttl(put);
-    put.callback([this] { put_file(connect(), name_, path_, upload_, if_version_); });
+    add_write_options(put, upload_);
+    put.callback([this] { put_file(connect(), name_, path_, upload_); });
   }
 
   void add_get() {
@@ -109,7 +114,8 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
         {"loss", "field --view '[:2, ::100]'", "model/ model.safetensors --metadata format=pt",
          "model/ model.safetensors.index.json --shard-size 2GB", "batch/ batch.npz --compress"});
     get.add_option("name", name_, "The array or the group")->required();
-    get.add_option("file", save_.path, "The file to write, in the format that its name ends in");
+    get.add_option("file", save_.path, "The file to write, in the format that its name ends in")
+        ->transform([](const std::string& path) { return path == "-" ? "/dev/stdout" : path; });
     get.add_option("--view", view_, "Only this part: subscripts and .T, as in NumPy");
     add_saving(get);
     get.callback([this] { get_file(connect(), name_, view_, save_); });
@@ -131,29 +137,35 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
     CLI::App& mv = add("mv", "Rename an array or a group, replacing whatever has the new name",
                        {"next/ model/"});
     mv.add_option("names", names_, "The old name and the new one")->required()->expected(2);
-    mv.callback([this] { connect().rename(names_.at(0), names_.at(1)); });
+    add_write_options(mv, request_);
+    mv.callback([this] {
+      request_.ops = {{"rename", {names_.at(0)}, {names_.at(1)}}};
+      connect().execute(request_);
+    });
 
     CLI::App& rm = add("rm", "Delete arrays and groups, all or nothing", {"a b round/"});
     rm.add_option("names", names_, "Arrays, or groups")->required();
-    rm.add_flag("-f,--missing-ok", missing_ok_, "Pass over names that do not exist");
-    rm.callback([this] { connect().remove(names_, missing_ok_); });
+    rm.add_flag("-f,--missing-ok", deletion_.missing_ok, "Pass over names that do not exist");
+    add_write_options(rm, deletion_);
+    rm.callback([this] { connect().remove(names_, deletion_); });
   }
 
   void add_wait() {
     constexpr double kMaxSeconds = 1e9;
+    constexpr std::int64_t kMaxInteger = std::numeric_limits<std::int64_t>::max();
+    const CLI::Range is_count(std::int64_t{1}, kMaxInteger);
     CLI::App& wait = add("wait", "Wait for arrays; print the version, or with a count the names",
                          {"model/ --timeout 60", "round/ --groups 8"});
     wait.add_option("name", expectation_.name, "The array or the group")->required();
     wait.add_option("--newer-than", expectation_.newer_than, "Older arrays do not count")
         ->type_name("VERSION")
-        ->check(CLI::NonNegativeNumber);
+        ->check(CLI::Range(std::int64_t{0}, kMaxInteger));
     wait.add_option("--groups", expectation_.groups, "For so many groups directly in it")
-        ->check(CLI::PositiveNumber);
-    wait.add_option("--arrays", expectation_.arrays, "For so many arrays in it")
-        ->check(CLI::PositiveNumber);
+        ->check(is_count);
+    wait.add_option("--arrays", expectation_.arrays, "For so many arrays in it")->check(is_count);
     wait.add_option("--timeout", seconds_, "Fail after this long")
         ->type_name("SECONDS")
-        ->check(CLI::Range(0.0, kMaxSeconds));
+        ->check(CLI::Range(0.001, kMaxSeconds));
     wait.callback([this] {
       std::optional<std::chrono::milliseconds> timeout;
       if (seconds_) timeout.emplace(std::llround(*seconds_ * 1000));
@@ -213,11 +225,12 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
     contribute.add_option("--weight", weight_, "Positive")->capture_default_str();
     contribute.add_option("--contributor", contributor_,
                           "Who it is from; each may contribute once");
-    add_ttl(contribute);
+    add_write_options(contribute, upload_);
     contribute.callback([this] {
-      UploadOptions options = contribution_to(name_, weight_, contributor_);
-      options.lifetime = upload_.lifetime;
-      contribute_file(connect(), name_, path_, options);
+      const UploadOptions contribution = contribution_to(name_, weight_, contributor_);
+      upload_.ops = contribution.ops;
+      upload_.temporaries = contribution.temporaries;
+      contribute_file(connect(), name_, path_, upload_);
     });
   }
 
@@ -231,6 +244,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
 
   CLI::App app_{"Stores, reads and computes on the arrays of a Tensorhold server.", "tensorhold"};
   int status_ = EXIT_SUCCESS;
+  ClientOptions client_;
   std::string address_ = kDefaultAddress;
   std::string name_;
   std::vector<std::string> names_;
@@ -239,9 +253,9 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
   std::string contributor_;
   double weight_ = 1;
   std::optional<double> seconds_;
-  std::optional<Version> if_version_;
   bool as_json_ = false;
-  bool missing_ok_ = false;
+  Request request_;
+  DeleteOptions deletion_;
   UploadOptions upload_;
   SaveOptions save_;
   Expectation expectation_;
@@ -252,6 +266,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
 }  // namespace tensorhold::cli
 
 int main(int argc, char** argv) try {
+  tensorhold::cli::remove_drafts_on_signals();
   return tensorhold::cli::CommandLine().run(argc, argv);
 } catch (const std::exception& exception) {
   const tensorhold::Error error = tensorhold::to_error(exception);

@@ -7,6 +7,7 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/op_arguments.h"
+#include "client/cli/write_options.h"
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
 
@@ -91,7 +92,8 @@ int run_op(const Client& client, std::vector<std::string> arguments) {
   if (info == ops.end())
     reject("there is no op {}; `tensorhold ops` lists them", quote(arguments.front()));
 
-  Op op{info->name};
+  Request request;
+  Op& op = request.ops.emplace_back(Op{info->name});
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   CLI::App app(info->summary, "tensorhold run " + info->name);
@@ -101,6 +103,7 @@ int run_op(const Client& client, std::vector<std::string> arguments) {
       ->type_name("NAME")
       ->allow_extra_args(false);
   app.add_option("--device", op.device, "Where to run, and to hold new outputs");
+  add_write_options(app, request);
   for (const AttributeInfo& attribute : info->attributes) add_attribute(app, attribute, op);
 
   try {
@@ -111,7 +114,7 @@ int run_op(const Client& client, std::vector<std::string> arguments) {
   std::ranges::transform(inputs, std::back_inserter(op.inputs), parse_operand);
   std::ranges::transform(outputs, std::back_inserter(op.outputs), parse_operand);
 
-  const OpReport report = client.execute({.ops = {std::move(op)}}).reports.at(0);
+  const OpReport report = client.execute(request).reports.at(0);
   if (report.route != Route::kNone) {
     fmt::print("{} ran on {} (route: {})\n", info->name, fmt::join(report.devices, ", "),
                to_string(report.route));

@@ -1,10 +1,14 @@
 #include "tensorhold/client.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <iterator>
+#include <new>
 #include <utility>
 
 #include "client/cpp/connection.h"
+#include "client/cpp/names.h"
 #include "client/cpp/transfers.h"
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
@@ -14,38 +18,46 @@ namespace {
 
 using Stub = Connection::Stub;
 
-/// Stores arrays that are in memory.
-Version put_all(const Client& client, const std::vector<ArraySpec>& specs,
-                const std::vector<std::span<const std::byte>>& data, const UploadOptions& options) {
-  auto next = data.begin();
-  std::span<const std::byte> unsent;
-  const auto source = [&](std::size_t offset, std::span<std::byte> buffer) {
-    if (offset == 0) {
-      next = data.begin();
-      unsent = {};
-    }
-    while (!buffer.empty()) {
-      if (unsent.empty()) unsent = *next++;
-      const std::size_t size = std::min(buffer.size(), unsent.size());
-      std::ranges::copy(unsent.first(size), buffer.begin());
-      buffer = buffer.subspan(size);
-      unsent = unsent.subspan(size);
-    }
-  };
-  return client.upload(specs, source, options);
+template <class Data>
+Version upload_from(Connection& connection, std::span<const ArraySpec> arrays, const Data& data,
+                    const UploadOptions& options) {
+  for (const ArraySpec& spec : arrays) check_array_name(spec.name);
+  check_names(options.ops);
+  v1::UploadOptions encoded = wire::encode(options);
+  Version version = 0;
+  connection.persist([&](const Attempt& attempt) {
+    attempt.stamp(*encoded.mutable_id());
+    version = send_upload({connection, attempt.deadline, encoded, arrays}, data);
+  });
+  return version;
+}
+
+/// Left untouched, so that the threads of a download share the work of faulting it in.
+std::shared_ptr<std::byte> allocate_ordinary(std::size_t size) {
+  constexpr std::size_t kHugePage = 2 * kMiB;
+  const bool is_huge = size >= 2 * kHugePage;
+  const std::align_val_t alignment{is_huge ? kHugePage : alignof(std::max_align_t)};
+  auto* data = static_cast<std::byte*>(operator new(size, alignment, std::nothrow));
+  if (data == nullptr) fail(ErrorCode::kResourceExhausted, "cannot allocate {} bytes", size);
+  if (is_huge) madvise(data, size, MADV_HUGEPAGE);  // Only a hint, so a refusal is no error.
+  return {data, [alignment](std::byte* freed) { operator delete(freed, alignment); }};
 }
 
 /// Reads an array or a group into memory, with its name taken off the front of each name.
 Group get_all(const Client& client, const Query& query) {
-  Group group;
-  client.download(query, [&](std::span<const ArrayInfo> arrays, const ByteReader& read) {
-    group.clear();
-    for (const ArrayInfo& info : arrays) {
-      std::vector<std::byte> bytes(info.type.size_bytes());
-      read(bytes);
-      group.emplace(info.name.substr(query.name.size()), Array(info.type, std::move(bytes)));
-    }
+  std::map<std::string, Loan> memory;
+  const std::vector<ArrayInfo> arrays = client.get(query, [&](const ArrayInfo& info) {
+    Loan& loan = memory[info.name] = {};
+    const std::shared_ptr<std::byte> data = allocate_ordinary(info.type.size_bytes());
+    const WritableBytes bytes(data.get(), info.type.size_bytes());
+    loan = {bytes, data};
+    return bytes;
   });
+  Group group;
+  for (const ArrayInfo& info : arrays) {
+    group.emplace(info.name.substr(query.name.size()),
+                  Array::borrow(info.type, memory.at(info.name)));
+  }
   return group;
 }
 
@@ -53,17 +65,6 @@ v1::StatResponse stat_of(Connection& connection, const std::string& name) {
   v1::StatRequest request;
   request.set_name(name);
   return connection.call(&Stub::Stat, request);
-}
-
-/// The server checks them too, but protobuf cannot carry a name that is not UTF-8.
-void check_names(const std::vector<Op>& ops) {
-  for (const Op& op : ops) {
-    for (const auto* operands : {&op.inputs, &op.outputs}) {
-      for (const Operand& operand : *operands) {
-        if (const std::string* name = operand.name()) check_name(*name);
-      }
-    }
-  }
 }
 
 }  // namespace
@@ -80,7 +81,8 @@ Client::Client(const std::string& address, const ClientOptions& options)
 
 Version Client::put(const std::string& name, const Array& array,
                     const UploadOptions& options) const {
-  return put_all(*this, {{name, array.type()}}, {array.bytes()}, options);
+  const ArraySpec spec{name, array.type()};
+  return upload_from(*connection_, std::span(&spec, 1), ReadableTape(array.bytes()), options);
 }
 
 Version Client::put_group(const std::string& name, const Group& members,
@@ -88,12 +90,12 @@ Version Client::put_group(const std::string& name, const Group& members,
   check_group_name(name);
   options.replace_group = name;
   std::vector<ArraySpec> specs;
-  std::vector<std::span<const std::byte>> data;
+  ReadableTape data;
   for (const auto& [member, array] : members) {
     specs.push_back({name + member, array.type()});
-    data.push_back(array.bytes());
+    data.append(array.bytes());
   }
-  return put_all(*this, specs, data, options);
+  return upload_from(*connection_, specs, data, options);
 }
 
 Version Client::contribute(const std::string& sum, const Group& model, double weight,
@@ -109,6 +111,44 @@ Array Client::get(const std::string& name) const {
 Group Client::get_group(const std::string& name) const {
   check_group_name(name);
   return get_all(*this, {name});
+}
+
+ArrayInfo Client::get(const std::string& name, Dtype dtype, std::span<std::byte> bytes) const {
+  check_array_name(name);
+  const auto place = [&](const ArrayInfo& info) {
+    if (info.type.dtype() != dtype) {
+      reject("{} is {}, and its buffer holds {}", quote(name), to_string(info.type),
+             to_string(dtype));
+    }
+    return bytes;
+  };
+  return get(Query{name}, place).at(0);
+}
+
+std::vector<ArrayInfo> Client::get(const Query& query, const Placer& place) const {
+  check_name(query.name);
+  check_names(query.ops);
+  std::vector<ArrayInfo> arrays;
+  connection_->persist([&](const Attempt& attempt) {
+    arrays = receive_download({*connection_, attempt.deadline, query}, place);
+  });
+  return arrays;
+}
+
+Allocation Client::allocate(std::size_t size_bytes) const {
+  std::shared_ptr<Region> region;
+  if (size_bytes > 0) {
+    connection_->persist([&](const Attempt& attempt) {
+      region = connection_->regions().allocate(size_bytes, attempt.deadline);
+    });
+  }
+  if (!region) return {allocate_ordinary(size_bytes), size_bytes, false};
+  return {{region, region->bytes().data()}, size_bytes, true};
+}
+
+Pipeline Client::pipeline() const {
+  connection_->reach_server();
+  return Pipeline(connection_);
 }
 
 OpReport Client::run(std::string op, std::vector<Operand> inputs, std::vector<Operand> outputs,
@@ -130,7 +170,7 @@ Array Client::evaluate(const Expression& value) const {
 }
 
 Response Client::execute(const Request& request) const {
-  check_names(request.ops);
+  check_names(request);
   return wire::decode(connection_->call(&Stub::Execute, wire::encode(request)));
 }
 
@@ -138,10 +178,10 @@ Version Client::rename(const std::string& from, const std::string& to) const {
   return execute({.ops = {{"rename", {from}, {to}}}}).version;
 }
 
-std::size_t Client::remove(const std::vector<std::string>& names, bool missing_ok) const {
+std::size_t Client::remove(const std::vector<std::string>& names,
+                           const DeleteOptions& options) const {
   for (const std::string& name : names) check_name(name);
-  return connection_->call(&Stub::Delete, wire::encode(Deletion{names, missing_ok}))
-      .deleted_count();
+  return connection_->call(&Stub::Delete, wire::encode(Deletion{names, options})).deleted_count();
 }
 
 Arrival Client::wait(const Expectation& expectation,
@@ -171,13 +211,15 @@ std::vector<ArrayInfo> Client::list(const std::string& prefix) const {
   v1::ListRequest request;
   request.set_prefix(prefix);
   std::vector<ArrayInfo> arrays;
-  connection_->persist([&](grpc::ClientContext& context, double /*age_seconds*/) {
+  connection_->persist([&](const Attempt& attempt) {
     arrays.clear();
+    grpc::ClientContext context;
+    context.set_deadline(attempt.deadline);
     const auto reader = connection_->stub().List(&context, request);
     for (v1::ListResponse message; reader->Read(&message);) {
       std::ranges::move(wire::decode_all(message.arrays()), std::back_inserter(arrays));
     }
-    Connection::check(reader->Finish());
+    check_status(reader->Finish());
   });
   return arrays;
 }
@@ -192,23 +234,14 @@ std::vector<OpInfo> Client::ops() const {
 
 Version Client::upload(std::span<const ArraySpec> arrays, const ByteSource& source,
                        const UploadOptions& options) const {
-  for (const ArraySpec& spec : arrays) check_array_name(spec.name);
-  check_names(options.ops);
-  v1::UploadOptions encoded = wire::encode(options);
-  Version version = 0;
-  connection_->persist([&](grpc::ClientContext& context, double age_seconds) {
-    Connection::stamp(*encoded.mutable_id(), age_seconds);
-    version = send_upload(connection_->stub(), context, encoded, arrays, source);
-  });
-  return version;
+  return upload_from(*connection_, arrays, source, options);
 }
 
 void Client::download(const Query& query, const Receiver& receive) const {
   check_name(query.name);
   check_names(query.ops);
-  const v1::DownloadRequest request = wire::encode(query);
-  connection_->persist([&](grpc::ClientContext& context, double /*age_seconds*/) {
-    receive_download(connection_->stub(), context, request, receive);
+  connection_->persist([&](const Attempt& attempt) {
+    receive_download({*connection_, attempt.deadline, query}, receive);
   });
 }
 

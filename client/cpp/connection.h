@@ -1,15 +1,17 @@
 #pragma once
 
-#include <grpcpp/client_context.h>
-
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "client/cpp/raw_call.h"
+#include "client/cpp/regions.h"
 #include "engine/core/immovable.h"
 #include "proto/wire.h"
 #include "tensorhold/client.h"
@@ -17,56 +19,77 @@
 
 namespace tensorhold {
 
-/// The channel of a client, its retries and its session. Thread-safe.
+/// One try at a call.
+struct Attempt {
+  Deadline deadline;
+  /// The time since the first attempt began, or 0 for that one.
+  double age_seconds;
+
+  /// Completes the id of a write.
+  void stamp(v1::RequestId& id) const;
+};
+
+/// The channels of a client, its retries, its session and its shared memory. Thread-safe.
 class Connection : Immovable {
  public:
   using Stub = v1::TensorholdService::Stub;
   using Timeout = std::optional<std::chrono::milliseconds>;
 
-  /// Makes a call once. Destroying the context cancels one that has not finished. `age_seconds` is
-  /// the time since the first attempt began, or 0 for that one.
-  using Attempt = std::function<void(grpc::ClientContext& context, double age_seconds)>;
-
   Connection(std::string address, const ClientOptions& options);
-  ~Connection();
 
+  const ClientOptions& options() const { return options_; }
   Stub& stub() { return stub_; }
+  Regions& regions() { return regions_; }
 
-  /// Throws unless the status is OK.
-  static void check(const grpc::Status& status);
+  /// For everything but the data of stripes.
+  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
+
+  /// For that data: a connection of its own for each lane below `options().connections`.
+  std::shared_ptr<grpc::Channel> lane(std::size_t index);
 
   /// Repeats an attempt for as long as it throws kUnavailable, and the options allow.
-  void persist(const Attempt& attempt, Timeout timeout = {});
+  void persist(const std::function<void(const Attempt&)>& run, Timeout timeout = {});
+
+  /// From now on, failures are retried in full.
+  void note_contact() { has_reached_server_ = true; }
 
   /// A call with one message each way. A request that can have an id is given one.
   template <class In, class Out>
   Out call(grpc::Status (Stub::*method)(grpc::ClientContext*, const In&, Out*), In request,
            Timeout timeout = {}) {
     Out response;
-    const auto attempt = [&](grpc::ClientContext& context, [[maybe_unused]] double age_seconds) {
-      if constexpr (requires { request.mutable_id(); }) stamp(*request.mutable_id(), age_seconds);
-      check((stub_.*method)(&context, request, &response));
+    const auto run = [&](const Attempt& attempt) {
+      if constexpr (requires { request.mutable_id(); }) attempt.stamp(*request.mutable_id());
+      grpc::ClientContext context;
+      context.set_deadline(attempt.deadline);
+      check_status((stub_.*method)(&context, request, &response));
     };
-    persist(attempt, timeout);
+    persist(run, timeout);
     return response;
   }
 
-  /// Completes the id of an attempt.
-  static void stamp(v1::RequestId& id, double age_seconds);
+  /// A call that stays open has no deadline and no retries, so this first sees that the server
+  /// answers.
+  void reach_server() { call(&Stub::GetServerInfo, v1::GetServerInfoRequest()); }
 
   /// Opens one, if there is none or it has ended.
   SessionId session();
 
  private:
-  class OpenSession;
-
   const std::string address_;
   const ClientOptions options_;
+  const std::shared_ptr<grpc::Channel> channel_;
   Stub stub_;
+  Regions regions_;
   /// Until then, the address is likelier to be wrong than the network to be at fault.
   std::atomic<bool> has_reached_server_ = false;
+
+  std::mutex lanes_mutex_;
+  std::vector<std::shared_ptr<grpc::Channel>> lanes_;
+
   std::mutex session_mutex_;
-  std::unique_ptr<OpenSession> session_;
+  std::unique_ptr<RawCall> session_call_;
+  SessionId session_ = 0;
 };
 
 }  // namespace tensorhold

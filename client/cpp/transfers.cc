@@ -1,83 +1,181 @@
 #include "client/cpp/transfers.h"
 
 #include <algorithm>
+#include <deque>
 #include <iterator>
-#include <vector>
+#include <utility>
 
+#include "client/cpp/striping.h"
 #include "engine/core/fail.h"
+#include "engine/core/name.h"
 
 namespace tensorhold {
+namespace {
 
-Version send_upload(Connection::Stub& stub, grpc::ClientContext& context,
-                    const v1::UploadOptions& options, std::span<const ArraySpec> arrays,
-                    const ByteSource& source) {
+/// Up to this, the further round trips of a striped transfer cost more than they save.
+constexpr std::size_t kMaxUnstripedBytes = 2 * kMiB;
+
+template <class Arrays>
+std::size_t bytes_in(const Arrays& arrays) {
   std::size_t total = 0;
-  for (const ArraySpec& spec : arrays) total += spec.type.size_bytes();
-  v1::UploadResponse response;
-  const auto writer = stub.Upload(&context, &response);
-
-  v1::UploadRequest message;
-  *message.mutable_options() = options;
-  std::size_t sent = 0;
-  // A write fails once the server has answered, and Finish then gives the answer.
-  for (bool goes_on = true; goes_on;) {
-    const std::size_t declared = std::min(arrays.size(), wire::kArraysPerMessage);
-    wire::encode_all(arrays.first(declared), message.mutable_arrays());
-    arrays = arrays.subspan(declared);
-    if (arrays.empty()) {
-      std::string& data = *message.mutable_data();
-      data.resize(std::min(total - sent, wire::kChunkBytes));
-      source(sent, std::as_writable_bytes(std::span(data)));
-      sent += data.size();
-    }
-    goes_on = writer->Write(message) && (!arrays.empty() || sent < total);
-    message.clear_options();
-    message.clear_arrays();
-  }
-  writer->WritesDone();
-  Connection::check(writer->Finish());
-  return response.version();
+  for (const auto& array : arrays) total += array.type.size_bytes();
+  return total;
 }
 
-void receive_download(Connection::Stub& stub, grpc::ClientContext& context,
-                      const v1::DownloadRequest& request, const Receiver& receive) {
-  const auto reader = stub.Download(&context, request);
-  v1::DownloadResponse message;
-  std::span<const std::byte> unread;
-  bool has_ended = false;
-  const auto next_message = [&] {
-    if (!has_ended && !reader->Read(&message)) {
-      has_ended = true;
-      Connection::check(reader->Finish());
+/// Sends the options and the arrays, but for the last message, which it returns.
+template <class Message>
+Message declare(RawCall& call, const UploadAttempt& upload) {
+  Message message;
+  *message.mutable_options() = upload.options;
+  std::span<const ArraySpec> arrays = upload.arrays;
+  for (; arrays.size() > wire::kArraysPerMessage;
+       arrays = arrays.subspan(wire::kArraysPerMessage)) {
+    wire::encode_all(arrays.first(wire::kArraysPerMessage), message.mutable_arrays());
+    if constexpr (requires { message.more_arrays(); }) message.set_more_arrays(true);
+    call.write(wire::serialize(message));
+    message.Clear();
+  }
+  wire::encode_all(arrays, message.mutable_arrays());
+  return message;
+}
+
+Version upload_whole(const UploadAttempt& upload, const ReadableTape& data) {
+  wire::Lender lender;
+  RawCall call(upload.connection.channel(), "Upload", upload.deadline);
+  auto message = declare<v1::UploadRequest>(call, upload);
+  if (data.size() < wire::kMinBytesToLend) {
+    message.mutable_data()->resize(data.size());
+    data.copy_to(0, std::as_writable_bytes(std::span(*message.mutable_data())));
+    call.write(wire::serialize(message), true);
+  } else {
+    call.write(wire::serialize(message));
+    send_data<v1::UploadRequest>(call, lender, data);
+  }
+  const Version version = call.read<v1::UploadResponse>().version();
+  call.finish();
+  return version;
+}
+
+template <class Data>
+Version upload_striped(const UploadAttempt& upload, const Data& data,
+                       std::span<const Bytes> memory) {
+  RawCall call(upload.connection.channel(), "OpenUpload", upload.deadline);
+  call.write(wire::serialize(declare<v1::OpenUploadRequest>(call, upload)));
+  auto reply = call.read<v1::OpenUploadResponse>();
+  if (reply.has_ticket()) {
+    const auto carrier = Carrier::choose(
+        {upload.connection, upload.deadline, reply.ticket(), bytes_in(upload.arrays)}, memory);
+    write_striped(*carrier, data);
+    v1::OpenUploadRequest commit;
+    commit.set_commit(true);
+    call.write(wire::serialize(commit), true);
+    reply = call.read<v1::OpenUploadResponse>();
+  }
+  call.finish();
+  return reply.version();
+}
+
+/// A download whose list has arrived, with either all its data or a ticket.
+class OpenDownload : Immovable {
+ public:
+  explicit OpenDownload(const DownloadAttempt& download)
+      : download_(download), call_(download.connection.channel(), "Download", download.deadline) {
+    v1::DownloadRequest request = wire::encode(download.query);
+    request.set_stripe_above_bytes(kMaxUnstripedBytes);
+    call_.write(wire::serialize(request), true);
+    for (grpc::ByteBuffer message; ticket_.empty() && call_.read(message);) {
+      const auto& parcel = parcels_.emplace_back(message);
+      std::ranges::move(wire::decode_all(parcel.fields().arrays()), std::back_inserter(arrays_));
+      for (const Bytes run : parcel.data().runs()) data_.append(run);
+      ticket_ = parcel.fields().ticket();
     }
-    if (!has_ended) unread = wire::bytes_of(message.data());
-    return !has_ended;
+    if (arrays_.empty() || (!is_striped() && data_.size() != bytes_in(arrays_))) {
+      fail(ErrorCode::kInternal, "the server listed {} arrays of {} bytes, and sent {}",
+           arrays_.size(), bytes_in(arrays_), data_.size());
+    }
+  }
+
+  std::vector<ArrayInfo>& arrays() { return arrays_; }
+  bool is_striped() const { return !ticket_.empty(); }
+  const ReadableTape& data() const { return data_; }
+
+  std::unique_ptr<Carrier> carrier(std::span<const Bytes> memory = {}) const {
+    return Carrier::choose({download_.connection, download_.deadline, ticket_, bytes_in(arrays_)},
+                           memory);
+  }
+
+  /// Once all stripes have been read, this waits until the server has let go of the arrays.
+  void finish() { call_.finish(); }
+
+ private:
+  const DownloadAttempt& download_;
+  RawCall call_;
+  std::deque<wire::Parcel<v1::DownloadResponse>> parcels_;
+  std::vector<ArrayInfo> arrays_;
+  ReadableTape data_;
+  std::string ticket_;
+};
+
+WritableTape places_for(std::span<const ArrayInfo> arrays, const Placer& place) {
+  WritableTape places;
+  for (const ArrayInfo& info : arrays) {
+    const WritableBytes given = place(info);
+    if (given.size() != info.type.size_bytes()) {
+      reject("{} is {}, of {} bytes, and its buffer has {}", quote(info.name), to_string(info.type),
+             info.type.size_bytes(), given.size());
+    }
+    places.append(given);
+  }
+  return places;
+}
+
+}  // namespace
+
+Version send_upload(const UploadAttempt& upload, const ReadableTape& data) {
+  if (data.size() <= kMaxUnstripedBytes) return upload_whole(upload, data);
+  return upload_striped(upload, data, data.runs());
+}
+
+Version send_upload(const UploadAttempt& upload, const ByteSource& source) {
+  const std::size_t size = bytes_in(upload.arrays);
+  if (size > kMaxUnstripedBytes) return upload_striped(upload, source, {});
+  std::vector<std::byte> data(size);
+  source(0, data);
+  return upload_whole(upload, ReadableTape(data));
+}
+
+std::vector<ArrayInfo> receive_download(const DownloadAttempt& download, const Placer& place) {
+  OpenDownload opened(download);
+  const WritableTape places = places_for(opened.arrays(), place);
+  if (opened.is_striped()) {
+    const std::vector<Bytes> memory(places.runs().begin(), places.runs().end());
+    read_striped(*opened.carrier(memory), places);
+    opened.finish();
+  } else {
+    std::size_t at = 0;
+    for (const WritableBytes run : places.runs()) {
+      opened.data().copy_to(std::exchange(at, at + run.size()), run);
+    }
+  }
+  return std::move(opened.arrays());
+}
+
+void receive_download(const DownloadAttempt& download, const Receiver& receive) {
+  OpenDownload opened(download);
+  const std::size_t size = bytes_in(opened.arrays());
+  std::size_t at = 0;
+  const auto consume = [&](const ByteReader& read) {
+    receive(opened.arrays(), [&](WritableBytes to) {
+      if (to.size() > size - at) {
+        reject("{} bytes are asked of a download that has {} left", to.size(), size - at);
+      }
+      read(to);
+      at += to.size();
+    });
   };
-
-  std::vector<ArrayInfo> arrays;
-  while (unread.empty() && next_message()) {
-    std::ranges::move(wire::decode_all(message.arrays()), std::back_inserter(arrays));
-  }
-  if (arrays.empty()) fail(ErrorCode::kInternal, "the server listed no arrays");
-  std::size_t left = 0;
-  for (const ArrayInfo& info : arrays) left += info.type.size_bytes();
-
-  receive(arrays, [&](std::span<std::byte> buffer) {
-    if (buffer.size() > left)
-      reject("{} bytes are asked of a download that has {} left", buffer.size(), left);
-    left -= buffer.size();
-    while (!buffer.empty()) {
-      if (unread.empty() && !next_message())
-        fail(ErrorCode::kInternal, "the server sent less data than it listed");
-      const std::size_t size = std::min(buffer.size(), unread.size());
-      std::ranges::copy(unread.first(size), buffer.begin());
-      buffer = buffer.subspan(size);
-      unread = unread.subspan(size);
-    }
-  });
-  if (left == 0 && (!unread.empty() || next_message())) {
-    fail(ErrorCode::kInternal, "the server sent more data than it listed");
-  }
+  if (!opened.is_striped())
+    return consume([&](WritableBytes to) { opened.data().copy_to(at, to); });
+  if (read_striped(*opened.carrier(), consume)) opened.finish();
 }
 
 }  // namespace tensorhold

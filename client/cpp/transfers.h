@@ -1,17 +1,31 @@
-// One attempt at an upload or a download.
+// One attempt at an upload or a download. A small one is one call, and a large one is striped.
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "client/cpp/connection.h"
+#include "engine/core/tape.h"
 
 namespace tensorhold {
 
-Version send_upload(Connection::Stub& stub, grpc::ClientContext& context,
-                    const v1::UploadOptions& options, std::span<const ArraySpec> arrays,
-                    const ByteSource& source);
+struct UploadAttempt {
+  Connection& connection;
+  Deadline deadline;
+  const v1::UploadOptions& options;
+  std::span<const ArraySpec> arrays;
+};
 
-void receive_download(Connection::Stub& stub, grpc::ClientContext& context,
-                      const v1::DownloadRequest& request, const Receiver& receive);
+Version send_upload(const UploadAttempt& upload, const ReadableTape& data);
+Version send_upload(const UploadAttempt& upload, const ByteSource& source);
+
+struct DownloadAttempt {
+  Connection& connection;
+  Deadline deadline;
+  const Query& query;
+};
+
+std::vector<ArrayInfo> receive_download(const DownloadAttempt& download, const Placer& place);
+void receive_download(const DownloadAttempt& download, const Receiver& receive);
 
 }  // namespace tensorhold

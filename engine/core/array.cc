@@ -1,12 +1,22 @@
 #include "engine/core/array.h"
 
+#include <algorithm>
+
 #include "engine/core/fail.h"
 
 namespace tensorhold {
 
+Array::Array(Loan data, ArrayType type) : type_(std::move(type)), data_(std::move(data)) {
+  check_data_size(type_, data_.bytes.size());
+}
+
 Array::Array(ArrayType type, std::vector<std::byte> bytes)
-    : type_(std::move(type)), bytes_(std::move(bytes)) {
-  check_data_size(type_, bytes_.size());
+    : Array(Loan::of(std::move(bytes)), std::move(type)) {}
+
+Array Array::borrow(ArrayType type, Loan loan) { return {std::move(loan), std::move(type)}; }
+
+bool Array::operator==(const Array& other) const {
+  return type_ == other.type_ && std::ranges::equal(bytes(), other.bytes());
 }
 
 void Array::check_dtype(Dtype wanted) const {

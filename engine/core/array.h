@@ -3,13 +3,16 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "engine/core/array_type.h"
+#include "engine/core/bytes.h"
 
 namespace tensorhold {
 
@@ -45,11 +48,20 @@ struct GroupInfo {
   Version version = 0;
 };
 
-/// An array by value, in ordinary memory.
+/// An array on the host. Its elements cannot be changed through it, so copies share them.
 class Array {
  public:
   /// Refuses `bytes` of any size but that of `type`.
   Array(ArrayType type, std::vector<std::byte> bytes);
+
+  /// The same, for bytes that stay where they are.
+  static Array borrow(ArrayType type, Loan loan);
+
+  /// The values must outlive the array and its copies.
+  template <class T>
+  static Array borrow(Shape shape, std::span<T> values) {
+    return borrow({dtype_of<std::remove_const_t<T>>(), std::move(shape)}, {std::as_bytes(values)});
+  }
 
   template <class T>
   static Array of(Shape shape, const std::vector<T>& values) {
@@ -64,13 +76,13 @@ class Array {
   }
 
   const ArrayType& type() const { return type_; }
-  std::span<const std::byte> bytes() const { return bytes_; }
+  Bytes bytes() const { return data_.bytes; }
 
   /// The elements in row-major order. Refuses any T but the array's own element type.
   template <class T>
   std::span<const T> values() const& {
     check_dtype(dtype_of<T>());
-    return {reinterpret_cast<const T*>(bytes_.data()), type_.element_count()};
+    return {reinterpret_cast<const T*>(bytes().data()), type_.element_count()};
   }
 
   /// The same for an array that is about to be destroyed, and so cannot lend its elements.
@@ -81,13 +93,15 @@ class Array {
   }
 
   /// Equal types and equal bits.
-  bool operator==(const Array&) const = default;
+  bool operator==(const Array& other) const;
 
  private:
+  Array(Loan data, ArrayType type);
+
   void check_dtype(Dtype wanted) const;
 
   ArrayType type_;
-  std::vector<std::byte> bytes_;
+  Loan data_;
 };
 
 }  // namespace tensorhold

@@ -61,10 +61,16 @@ struct Request {
   RequestId id{};
 };
 
+struct DeleteOptions {
+  /// Whether to pass over names that do not exist.
+  bool missing_ok = false;
+  std::vector<Precondition> preconditions{};
+  RequestId id{};
+};
+
 struct Deletion {
   std::vector<std::string> names;
-  bool missing_ok = false;
-  RequestId id{};
+  DeleteOptions options{};
 };
 
 /// An array or a group to download; with ops, as they leave it. They may write only temporaries.

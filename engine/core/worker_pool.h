@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
@@ -17,17 +18,23 @@ namespace tensorhold {
 /// those post. Thread-safe.
 class WorkerPool : Immovable {
  public:
-  explicit WorkerPool(std::size_t threads);
+  /// Waking a thread takes longer than a small request does. So with `lingers`, and cores to spare,
+  /// one thread that has finished a job spins for a moment in wait for the next.
+  explicit WorkerPool(std::size_t threads, bool lingers = false);
 
   /// `job` must not throw.
   void post(std::function<void()> job);
 
  private:
   void work(const std::stop_token& stop);
+  void linger(std::unique_lock<std::mutex>& lock);
 
+  const bool lingers_;
   std::mutex mutex_;
   std::condition_variable_any posted_;
   std::deque<std::function<void()>> jobs_;
+  /// Whether a thread spins, and no job has been left to it yet. It changes under the mutex.
+  std::atomic<bool> is_lingering_ = false;
   std::vector<std::jthread> threads_;
 };
 

@@ -84,4 +84,22 @@ void PinnedMemory::release(std::byte* data, std::size_t /*size*/) noexcept {
   cudaFreeHost(data);
 }
 
+std::shared_ptr<void> PinnedMemory::pin(std::span<std::byte> memory) {
+  select_gpu(ordinal_);
+  int keeps_address = 0;
+  check(cudaDeviceGetAttribute(&keeps_address, cudaDevAttrCanUseHostPointerForRegisteredMem,
+                               ordinal_),
+        "describe a GPU");
+  if (keeps_address == 0) return nullptr;
+  constexpr unsigned kFlags = cudaHostRegisterPortable | cudaHostRegisterMapped;
+  if (cudaHostRegister(memory.data(), memory.size(), kFlags) != cudaSuccess) {
+    cudaGetLastError();
+    return nullptr;
+  }
+  return {memory.data(), [ordinal = ordinal_](std::byte* data) {
+            cudaSetDevice(ordinal);
+            cudaHostUnregister(data);
+          }};
+}
+
 }  // namespace tensorhold::cuda

@@ -29,13 +29,14 @@ class GpuMemory final : public MemorySource {
 };
 
 /// Page-locked host memory that every GPU can address.
-class PinnedMemory final : public MemorySource {
+class PinnedMemory final : public StagingSource {
  public:
   /// `ordinal` is any GPU in use; without one, CUDA would start using the first.
   explicit PinnedMemory(int ordinal) : ordinal_(ordinal) {}
 
   std::byte* allocate(std::size_t size) override;
   void release(std::byte* data, std::size_t size) noexcept override;
+  std::shared_ptr<void> pin(std::span<std::byte> memory) override;
 
  private:
   int ordinal_;

@@ -38,8 +38,8 @@ class Device : Immovable {
 /// A backend's GPUs, with the memory through which they reach the host and each other.
 struct Gpus {
   std::vector<std::unique_ptr<Device>> devices;
-  /// Pinned host memory that every device can address. Null if there are no devices.
-  std::unique_ptr<MemorySource> staging;
+  /// Null if there are no devices.
+  std::unique_ptr<StagingSource> staging;
 };
 
 }  // namespace tensorhold

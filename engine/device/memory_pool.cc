@@ -12,15 +12,17 @@ void ReturnToPool::operator()(std::byte* data) const noexcept { pool->give_back(
 MemoryPool::MemoryPool(std::string name, std::unique_ptr<MemorySource> source, Limits limits)
     : name_(std::move(name)), source_(std::move(source)), limits_(limits) {}
 
-MemoryPool::~MemoryPool() {
-  evict(idle_);
-  evict(recent_);
-}
+MemoryPool::~MemoryPool() { evict_all(); }
 
 Block MemoryPool::allocate(std::size_t size) {
   if (size == 0) return nullptr;
   std::byte* data = take_cached(size);
   return Block(data != nullptr ? data : take_fresh(size), {this, size});
+}
+
+std::shared_ptr<void> MemoryPool::reserve(std::size_t size) {
+  charge(size);
+  return {this, [size](MemoryPool* pool) { pool->refund(size); }};
 }
 
 void MemoryPool::release_idle() {
@@ -48,7 +50,21 @@ std::byte* MemoryPool::take_cached(std::size_t size) {
 }
 
 std::byte* MemoryPool::take_fresh(std::size_t size) {
-  bool cache_is_in_the_way = false;
+  // The source may be slow, so the bytes are counted first and fetched without the lock.
+  charge(size);
+  try {
+    if (std::byte* data = source_->allocate(size)) return data;
+    evict_all();
+    if (std::byte* data = source_->allocate(size)) return data;
+    fail(ErrorCode::kResourceExhausted, "{} is out of memory, and {} bytes are needed", name_,
+         size);
+  } catch (...) {
+    refund(size);
+    throw;
+  }
+}
+
+void MemoryPool::charge(std::size_t size) {
   {
     const std::scoped_lock lock(mutex_);
     if (size > limits_.total - used_) {
@@ -57,24 +73,14 @@ std::byte* MemoryPool::take_fresh(std::size_t size) {
            limits_.total - used_, limits_.total, size);
     }
     used_ += size;
-    cache_is_in_the_way = cached_ > limits_.total - used_;
+    if (cached_ <= limits_.total - used_) return;
   }
-  // The source may be slow, so the bytes are reserved above and fetched without the lock.
-  try {
-    if (!cache_is_in_the_way) {
-      if (std::byte* data = source_->allocate(size)) return data;
-    }
-    evict(idle_);
-    evict(recent_);
-    source_->trim();
-    if (std::byte* data = source_->allocate(size)) return data;
-    fail(ErrorCode::kResourceExhausted, "{} is out of memory, and {} bytes are needed", name_,
-         size);
-  } catch (...) {
-    const std::scoped_lock lock(mutex_);
-    used_ -= size;
-    throw;
-  }
+  evict_all();
+}
+
+void MemoryPool::refund(std::size_t size) noexcept {
+  const std::scoped_lock lock(mutex_);
+  used_ -= size;
 }
 
 void MemoryPool::give_back(std::byte* data, std::size_t size) noexcept {
@@ -91,6 +97,12 @@ void MemoryPool::give_back(std::byte* data, std::size_t size) noexcept {
     }
   }
   source_->release(data, size);
+}
+
+void MemoryPool::evict_all() noexcept {
+  evict(idle_);
+  evict(recent_);
+  source_->trim();
 }
 
 void MemoryPool::evict(Cache& cache) noexcept {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <unordered_map>
 
@@ -25,6 +26,13 @@ class MemorySource : Immovable {
 
   /// Returns to the system whatever the source itself has kept back.
   virtual void trim() noexcept {}
+};
+
+/// The source of pinned host memory, which every device can address.
+class StagingSource : public MemorySource {
+ public:
+  /// Makes other memory of the host like its own, until the result goes. Null if it cannot.
+  virtual std::shared_ptr<void> pin(std::span<std::byte> memory) = 0;
 };
 
 class MemoryPool;
@@ -58,6 +66,9 @@ class MemoryPool : Immovable {
   /// Throws kResourceExhausted if there is no room.
   Block allocate(std::size_t size);
 
+  /// Counts memory from elsewhere as in use, until the result goes. Throws as `allocate` does.
+  std::shared_ptr<void> reserve(std::size_t size);
+
   /// Frees the blocks that have lain in the cache since the call before this one.
   void release_idle();
 
@@ -70,6 +81,9 @@ class MemoryPool : Immovable {
 
   std::byte* take_cached(std::size_t size);
   std::byte* take_fresh(std::size_t size);
+  void charge(std::size_t size);
+  void refund(std::size_t size) noexcept;
+  void evict_all() noexcept;
   void give_back(std::byte* data, std::size_t size) noexcept;
   void evict(Cache& cache) noexcept;
 

@@ -37,13 +37,12 @@ std::size_t bytes_held_by(const Response& response) {
 std::size_t bytes_held_by(const auto& /*number*/) { return 0; }
 
 template <class T>
-std::optional<T> recall_as(Ledger& ledger, const RequestId& id, Clock::time_point received,
-                           const NameSet& writes) {
-  if (id.text.empty() || writes.names().empty()) return std::nullopt;
-  std::any result = ledger.recall(id, received, writes);
+std::optional<T> recall_as(Ledger& ledger, const Ledger::Write& write, Clock::time_point received) {
+  if (write.id.text.empty() || write.names.names().empty()) return std::nullopt;
+  std::any result = ledger.recall(write, received);
   if (!result.has_value()) return std::nullopt;
   if (T* own = std::any_cast<T>(&result)) return std::move(*own);
-  reject("request id {} belongs to another kind of call", quote(id.text));
+  reject("request id {} belongs to another kind of call", quote(write.id.text));
 }
 
 }  // namespace
@@ -52,17 +51,18 @@ Engine::Engine(std::unique_ptr<Device> host, Gpus gpus, MachineOptions options,
                LedgerOptions ledger)
     : machine_(std::move(host), std::move(gpus), std::move(options)),
       ledger_(ledger),
-      workers_(kWorkerThreads),
+      workers_(kWorkerThreads, true),
       janitor_([this](const std::stop_token& stop) { tidy_until(stop); }) {}
 
 template <class T, class Write>
 T Engine::write_once(const Claims& claims, const RequestId& id, Clock::time_point received,
                      const Lifetime& lifetime, const Write& write) {
-  if (auto earlier = recall_as<T>(ledger_, id, received, claims.writes)) return std::move(*earlier);
   const Session session = reaper_.join(lifetime.session);
+  const Ledger::Write identity{id, claims.writes, lifetime.session};
+  if (auto earlier = recall_as<T>(ledger_, identity, received)) return std::move(*earlier);
   T result = write();
   if (claims.writes.names().empty()) return result;
-  if (!id.text.empty()) ledger_.record(id, claims.writes, result, bytes_held_by(result));
+  if (!id.text.empty()) ledger_.record(identity, result, bytes_held_by(result));
   if (lifetime.ttl_seconds) reaper_.notice_expiry();
   waiters_.notify(claims.writes);
   return result;
@@ -83,8 +83,10 @@ Upload Engine::declare_upload(std::vector<ArraySpec> arrays, UploadOptions optio
 }
 
 std::optional<Version> Engine::recall(const Upload& upload) {
-  const auto earlier =
-      recall_as<Uploaded>(ledger_, upload.request().id, upload.received(), upload.claims().writes);
+  const Request& request = upload.request();
+  const Session session = reaper_.join(request.lifetime.session);
+  const auto earlier = recall_as<Uploaded>(
+      ledger_, {request.id, upload.claims().writes, request.lifetime.session}, upload.received());
   return earlier ? std::optional(earlier->version) : std::nullopt;
 }
 
@@ -98,13 +100,12 @@ void Engine::admit(Upload& upload, std::stop_token stop,
     call();
     done(call.get_future());
   };
-  if (!upload.is_passing() || upload.size_bytes() <= kMaxBytesWithoutTurn)
+  if (!upload.is_passing() || upload.need().size_bytes <= kMaxBytesWithoutTurn)
     return start(false, nullptr);
-  intake_.enter(upload.size_bytes(), upload.placement(), std::move(stop),
-                [start](Intake::Pass pass) {
-                  const bool is_stopped = pass == nullptr;
-                  start(is_stopped, std::move(pass));
-                });
+  intake_.enter(upload.need(), std::move(stop), [start](Intake::Pass pass) {
+    const bool is_stopped = pass == nullptr;
+    start(is_stopped, std::move(pass));
+  });
 }
 
 Task<Version> Engine::finish_upload(Upload upload, std::stop_token stop) {
@@ -137,14 +138,20 @@ Task<Download> Engine::download(Query query) {
 
 Task<std::size_t> Engine::remove(Deletion deletion, std::stop_token stop) {
   for (const std::string& name : deletion.names) check_name(name);
-  Ledger::check(deletion.id);
+  Ledger::check(deletion.options.id);
   Claims claims{.writes = NameSet(deletion.names)};
+  for (const Precondition& precondition : deletion.options.preconditions) {
+    check_name(precondition.name);
+    claims.reads.push_back(precondition.name);
+  }
   return {std::move(claims), [this, deletion = std::move(deletion), stop = std::move(stop),
                               received = Clock::now()](const Claims& held) {
-            return write_once<std::size_t>(held, deletion.id, received, {}, [&] {
+            return write_once<std::size_t>(held, deletion.options.id, received, {}, [&] {
               check_not_cancelled(stop);
               Transaction transaction(store_);
-              const std::size_t count = transaction.erase_all(deletion.names, deletion.missing_ok);
+              transaction.require(deletion.options.preconditions);
+              const std::size_t count =
+                  transaction.erase_all(deletion.names, deletion.options.missing_ok);
               store_.commit(transaction.take_changes());
               return count;
             });
@@ -181,7 +188,12 @@ void Engine::tidy_until(const std::stop_token& stop) {
   std::mutex mutex;
   std::condition_variable_any stopped;
   std::unique_lock lock(mutex);
-  while (!stopped.wait_for(lock, stop, kIdlePeriod, [&] { return stop.stop_requested(); })) {
+  const auto tick = machine_.options().pause_limit / 2;
+  Clock::time_point last_release = Clock::now();
+  while (!stopped.wait_for(lock, stop, tick, [&] { return stop.stop_requested(); })) {
+    intake_.review();
+    if (Clock::now() - last_release < kIdlePeriod) continue;
+    last_release = Clock::now();
     machine_.release_idle_memory();
     ledger_.forget_old();
   }

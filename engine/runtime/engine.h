@@ -22,6 +22,7 @@
 #include "engine/runtime/machine.h"
 #include "engine/runtime/name_locks.h"
 #include "engine/runtime/reaper.h"
+#include "engine/runtime/shared_memory.h"
 #include "engine/runtime/store.h"
 #include "engine/runtime/transfer.h"
 #include "engine/runtime/waiters.h"
@@ -92,6 +93,12 @@ class Engine : Immovable {
   void wait(Expectation expectation, const std::stop_token& stop, Waiters::Done done) {
     waiters_.add(std::move(expectation), stop, std::move(done));
   }
+
+  std::shared_ptr<SharedMemory> share_memory(std::size_t size_bytes) {
+    return std::make_shared<SharedMemory>(machine_, size_bytes);
+  }
+
+  const MemoryPool& host_memory() const { return machine_.memory(kHostId); }
 
   Session open_session() { return reaper_.open_session(); }
 

@@ -14,6 +14,7 @@ constexpr std::size_t kMaxIdBytes = 128;
 
 /// What an entry takes beside its id and the contents of its result.
 constexpr std::size_t kEntryBytes = 256;
+constexpr std::size_t kMaxSmallResultBytes = kKiB;
 
 }  // namespace
 
@@ -34,14 +35,26 @@ std::size_t Ledger::fingerprint_of(const NameSet& writes) {
   return fingerprint;
 }
 
-std::any Ledger::recall(const RequestId& id, Clock::time_point received, const NameSet& writes) {
+std::any Ledger::recall(const Write& write, Clock::time_point received) {
+  const RequestId& id = write.id;
   const std::scoped_lock lock(mutex_);
   trim();
   if (const auto found = by_id_.find(id.text); found != by_id_.end()) {
-    if (found->second->fingerprint != fingerprint_of(writes)) {
+    const Entry& entry = *found->second;
+    if (entry.fingerprint != fingerprint_of(write.names)) {
       reject("request id {} belongs to a write of other names", quote(id.text));
     }
-    return found->second->result;
+    if (entry.session != write.session) {
+      fail(ErrorCode::kFailedPrecondition,
+           "request id {} belongs to a write in another session, whose scratch arrays may be gone",
+           quote(id.text));
+    }
+    if (!entry.result.has_value()) {
+      fail(ErrorCode::kAlreadyExists,
+           "request {} has happened, and was not run again; but its reply is no longer kept",
+           quote(id.text));
+    }
+    return entry.result;
   }
   const std::chrono::duration<double> age(id.age_seconds);
   if (id.age_seconds > 0 && received - age <= forgotten_until_) {
@@ -59,24 +72,30 @@ void Ledger::forget_old() {
 }
 
 void Ledger::add(Entry entry) {
-  entry.size_bytes += kEntryBytes + entry.id.size();
   std::list<Entry> added;
   Entry& kept = added.emplace_back(std::move(entry));
+  std::list<Entry*> large(kept.result_bytes > kMaxSmallResultBytes ? 1 : 0, &kept);
   const std::scoped_lock lock(mutex_);
   if (!by_id_.emplace(kept.id, &kept).second) return;
   kept.time = Clock::now();
-  size_bytes_ += kept.size_bytes;
+  size_bytes_ += kEntryBytes + kept.id.size() + kept.result_bytes;
+  large_.splice(large_.end(), large);
   entries_.splice(entries_.end(), added);
   trim();
 }
 
 void Ledger::trim() {
+  for (; size_bytes_ > options_.limit_bytes && !large_.empty(); large_.pop_front()) {
+    large_.front()->result.reset();
+    size_bytes_ -= std::exchange(large_.front()->result_bytes, 0);
+  }
   const Clock::time_point oldest = Clock::now() - options_.window;
   while (!entries_.empty() &&
          (entries_.front().time < oldest || size_bytes_ > options_.limit_bytes)) {
     const Entry& entry = entries_.front();
     forgotten_until_ = std::max(forgotten_until_, entry.time);
-    size_bytes_ -= entry.size_bytes;
+    size_bytes_ -= kEntryBytes + entry.id.size() + entry.result_bytes;
+    if (!large_.empty() && large_.front() == &entry) large_.pop_front();
     by_id_.erase(entry.id);
     entries_.pop_front();
   }

@@ -20,7 +20,7 @@ namespace tensorhold {
 struct LedgerOptions {
   /// How long a write is remembered.
   Clock::duration window = std::chrono::minutes(10);
-  /// Past this, the oldest go sooner.
+  /// Past this, large results go, and then the oldest writes.
   std::size_t limit_bytes = 128 * kMiB;
 };
 
@@ -31,28 +31,37 @@ class Ledger : Immovable {
   struct Entry {
     std::string id;
     std::size_t fingerprint;
+    SessionId session;
+    /// Empty once it has been dropped to make room.
     std::any result{};
-    std::size_t size_bytes = 0;
+    std::size_t result_bytes = 0;
     Clock::time_point time{};
   };
 
  public:
+  /// What a write's id stands for.
+  struct Write {
+    const RequestId& id;
+    const NameSet& names;
+    SessionId session;
+  };
+
   explicit Ledger(LedgerOptions options) : options_(options) {}
 
   static void check(const RequestId& id);
 
   /// The result of the write with this id, or nothing if it has not happened. Throws kUnknown for a
-  /// retry that is older than what the ledger remembers, and refuses an id that wrote other names.
+  /// retry that is older than what the ledger remembers, and kAlreadyExists if it has dropped the
+  /// result. Refuses an id that wrote other names, or in another session.
   /// `received` is when the attempt reached the server.
-  std::any recall(const RequestId& id, Clock::time_point received, const NameSet& writes);
+  std::any recall(const Write& write, Clock::time_point received);
 
   /// Remembers a write that has happened. It cannot fail: with no memory for the result, the ledger
   /// counts it as forgotten.
   template <class T>
-  void record(const RequestId& id, const NameSet& writes, const T& result,
-              std::size_t result_bytes) noexcept {
+  void record(const Write& write, const T& result, std::size_t result_bytes) noexcept {
     try {
-      add({id.text, fingerprint_of(writes), result, result_bytes});
+      add({write.id.text, fingerprint_of(write.names), write.session, result, result_bytes});
     } catch (const std::bad_alloc&) {
       const std::scoped_lock lock(mutex_);
       forgotten_until_ = Clock::now();
@@ -72,6 +81,8 @@ class Ledger : Immovable {
   /// Oldest first.
   std::list<Entry> entries_;
   std::unordered_map<std::string_view, const Entry*> by_id_;
+  /// Those with large results, oldest first.
+  std::list<Entry*> large_;
   std::size_t size_bytes_ = 0;
   /// When the latest write that is forgotten happened.
   Clock::time_point forgotten_until_ = Clock::time_point::min();

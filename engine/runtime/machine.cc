@@ -22,6 +22,7 @@ constexpr MemoryPool::Limits kStagingLimits{.total = 4 * kGiB, .cached = 4 * kGi
 Machine::Machine(std::unique_ptr<Device> host, Gpus gpus, MachineOptions options)
     : options_(std::move(options)),
       devices_(std::move(gpus.devices)),
+      staging_source_(gpus.staging.get()),
       topology_(devices_.size() + 1) {
   devices_.insert(devices_.begin(), std::move(host));
   for (const auto& device : devices_) {

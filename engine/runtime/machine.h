@@ -1,9 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <deque>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -28,6 +30,10 @@ struct MachineOptions {
   std::size_t min_share_elements = 64 * kKiB;
   /// How much of a staged transfer is under way at a time, for each of two buffers.
   std::size_t staging_slot_bytes = 4 * kMiB;
+  /// How long an upload may send nothing in its turn before others pass it; and before it is
+  /// evicted, if they cannot. A message may take that long on a slow link.
+  std::chrono::milliseconds pause_limit = std::chrono::seconds(1);
+  std::chrono::milliseconds stall_limit = std::chrono::seconds(30);
 };
 
 /// The host and the GPUs, with the links between them that passed their check. Thread-safe.
@@ -50,6 +56,11 @@ class Machine : Immovable {
   /// Pinned host memory that every device can address. Only a machine with GPUs has any.
   MemoryPool& staging() const { return *staging_; }
 
+  /// See StagingSource::pin. Null on a machine without GPUs.
+  std::shared_ptr<void> pin(std::span<std::byte> memory) const {
+    return staging_source_ == nullptr ? nullptr : staging_source_->pin(memory);
+  }
+
   StreamPool::Lease lease_stream(DeviceId id) { return streams_[id].lease(); }
 
   /// See MemoryPool::release_idle.
@@ -64,6 +75,7 @@ class Machine : Immovable {
   MachineOptions options_;
   std::vector<std::unique_ptr<Device>> devices_;
   std::vector<std::string> names_;
+  StagingSource* staging_source_;
   std::unique_ptr<MemoryPool> staging_;
   std::deque<StreamPool> streams_;
   Topology topology_;

@@ -140,7 +140,8 @@ Response Plan::run_and_commit(Store& store) {
   const Tenure given = Tenure::from_now(request_.lifetime);
   std::optional<NameSet> replaced;
   const auto retenure = [&](std::string_view name, Tenure old) {
-    if (given.is_limited() || !old.is_limited()) return given;
+    if (!transaction.has_fixed_tenure(name) && (given.is_limited() || !old.is_limited()))
+      return given;
     if (!replaced) replaced = replaced_by(request_);
     return replaced->contains(name) ? given : old;
   };

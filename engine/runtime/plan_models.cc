@@ -46,6 +46,10 @@ void plan_clip_by_norm(Workspace& workspace, const Call& call) {
                });
 }
 
+/// Within these, no number of contributions makes a sum or a total overflow.
+constexpr double kMaxWeight = 1e100;
+constexpr double kMaxNorm = 1e150;
+
 /// The parts of a running sum.
 struct RunningSum {
   explicit RunningSum(const std::string& name)
@@ -107,8 +111,10 @@ void record_weight(Workspace& workspace, const Call& call, const RunningSum& sum
   const std::vector<std::string> earlier = transaction.expand(sum.weights);
   for (const std::string& name : earlier) transaction.slot(name).rewrite();
 
+  std::size_t number = earlier.size();
+  while (transaction.find(fmt::format("{}#{}", sum.weights, number)) != nullptr) ++number;
   const std::string contributor =
-      get_text(call.attributes, "contributor").value_or(fmt::format("#{}", earlier.size()));
+      get_text(call.attributes, "contributor").value_or(fmt::format("#{}", number));
   check_array_name(sum.weights + contributor);
   Transaction::Slot& slot = transaction.slot(sum.weights + contributor);
   if (slot.stored)
@@ -117,19 +123,36 @@ void record_weight(Workspace& workspace, const Call& call, const RunningSum& sum
   slot.rewrite();
 }
 
+/// Refuses a model that would spoil a sum for everyone.
+void require_summable(Workspace& workspace, const Call& call) {
+  const Call model{call.inputs, {}, {}, call.placement, call.log};
+  plan_op(RequireFiniteOp{}, workspace, model);
+  const auto is_wide = [](Dtype dtype) { return dtype == Dtype::kFloat64; };
+  inspect_tallies(workspace,
+                  tally_inputs(workspace, model, Reduction::kRootSquares, Dtype::kFloat64, is_wide),
+                  [](const std::string& label, const std::byte* norm) {
+                    if (*reinterpret_cast<const double*>(norm) <= kMaxNorm) return;
+                    reject("{} has a norm above {}, and could overflow the sum", label, kMaxNorm);
+                  });
+}
+
 void plan_contribute(Workspace& workspace, const Call& call) {
   check_apart(call);
   const double weight = get_real(call.attributes, "weight").value_or(1);
-  if (!(weight > 0) || std::isinf(weight))
-    reject("weight is {}, but must be positive and finite", weight);
+  if (std::isnan(weight) || weight < 1 / kMaxWeight || weight > kMaxWeight) {
+    reject("weight is {}, but must be positive and finite: from {} to {}", weight, 1 / kMaxWeight,
+           kMaxWeight);
+  }
   const std::string& name = *call.outputs.front().name();
   const RunningSum sum(name);
   const StoredArray* total = find_total(workspace.transaction(), name);
+  // One worker must not decide when the contributions of others are deleted.
+  if (total != nullptr && total->version != 0) workspace.transaction().fix_tenure(name);
   const Array weight_array = Array::of<double>({}, {weight});
   record_weight(workspace, call, sum, weight_array, total != nullptr ? total->tenure : Tenure{});
   keep_dtypes(workspace, *call.inputs.front().name(), sum);
 
-  plan_op(RequireFiniteOp{}, workspace, {call.inputs, {}, {}, call.placement, call.log});
+  require_summable(workspace, call);
   const Operand sums(sum.sums);
   const Attributes weighted{{"weights", Reals{weight}}, {"dtype", "float64"}};
   plan_op(AcrossOp::kAccumulate, workspace,

@@ -109,21 +109,11 @@ void plan_op(ReduceOp op, Workspace& workspace, const Call& call) {
 
 void plan_op(RequireFiniteOp /*op*/, Workspace& workspace, const Call& call) {
   const std::vector<Tallies> by_device =
-      tally_inputs(workspace, call, Reduction::kCountNotFinite, Dtype::kInt64);
-  std::vector<const std::byte*> copies;
-  copies.reserve(by_device.size());
-  for (const auto& [counts, labels] : by_device) {
-    copies.push_back(
-        workspace.schedule().read_back(counts.device(), counts.data(), counts.size_bytes()));
-  }
-  workspace.schedule().run_so_far();
-  for (std::size_t device = 0; device < by_device.size(); ++device) {
-    const auto* count = reinterpret_cast<const std::int64_t*>(copies[device]);
-    for (const std::string& label : by_device[device].labels) {
-      if (*count > 0) reject("{} is not finite in {} of its elements", label, *count);
-      ++count;
-    }
-  }
+      tally_inputs(workspace, call, Reduction::kCountNotFinite, Dtype::kInt64, is_float);
+  inspect_tallies(workspace, by_device, [](const std::string& label, const std::byte* number) {
+    const std::int64_t count = *reinterpret_cast<const std::int64_t*>(number);
+    if (count > 0) reject("{} is not finite in {} of its elements", label, count);
+  });
 }
 
 }  // namespace tensorhold

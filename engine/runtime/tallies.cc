@@ -18,14 +18,14 @@ Reduce reduce_whole(Reduction kind, const ArrayView& input, const ArrayView& res
 }  // namespace
 
 std::vector<Tallies> tally_inputs(Workspace& workspace, const Call& call, Reduction kind,
-                                  Dtype dtype) {
+                                  Dtype dtype, bool (*counts)(Dtype)) {
   std::size_t most = 0;
   for (const Operand& input : call.inputs) {
     most += names_group(input) ? workspace.transaction().members(*input.name()).size() : 1;
   }
   std::vector<Tallies> by_device;
   const auto tally = [&](Job& job) {
-    if (kind == Reduction::kCountNotFinite && !is_float(job.input(0).dtype)) return;
+    if (counts != nullptr && !counts(job.input(0).dtype)) return;
     auto own = std::ranges::find(by_device, job.worker(),
                                  [](const Tallies& tallies) { return tallies.numbers.device(); });
     if (own == by_device.end())
@@ -40,6 +40,24 @@ std::vector<Tallies> tally_inputs(Workspace& workspace, const Call& call, Reduct
   }
   for (auto& [numbers, labels] : by_device) numbers = numbers.part(0, labels.size());
   return by_device;
+}
+
+void inspect_tallies(Workspace& workspace, const std::vector<Tallies>& by_device,
+                     const std::function<void(const std::string&, const std::byte*)>& inspect) {
+  std::vector<const std::byte*> copies;
+  copies.reserve(by_device.size());
+  for (const auto& [numbers, labels] : by_device) {
+    copies.push_back(
+        workspace.schedule().read_back(numbers.device(), numbers.data(), numbers.size_bytes()));
+  }
+  workspace.schedule().run_so_far();
+  auto copy = copies.begin();
+  for (const auto& [numbers, labels] : by_device) {
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+      inspect(labels[i], *copy + (i * size_of(numbers.dtype)));
+    }
+    ++copy;
+  }
 }
 
 ArrayView total_norm(Workspace& workspace, const Call& call) {

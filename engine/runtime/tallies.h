@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -16,9 +17,14 @@ struct Tallies {
 };
 
 /// Reduces each input of a call, and each member of those that are groups, where it lies. Groups
-/// need not match. The result has an entry for each device that takes part.
+/// need not match. The result has an entry for each device that takes part. With `counts`, it
+/// passes over inputs of other dtypes.
 std::vector<Tallies> tally_inputs(Workspace& workspace, const Call& call, Reduction kind,
-                                  Dtype dtype);
+                                  Dtype dtype, bool (*counts)(Dtype) = nullptr);
+
+/// Runs the schedule so far, and calls `inspect(label, address of the number)` for each tally.
+void inspect_tallies(Workspace& workspace, const std::vector<Tallies>& by_device,
+                     const std::function<void(const std::string&, const std::byte*)>& inspect);
 
 /// The norm of all the inputs together, as a float64 of rank 0.
 ArrayView total_norm(Workspace& workspace, const Call& call);

@@ -1,5 +1,6 @@
 #include "engine/runtime/transaction.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "engine/core/fail.h"
@@ -9,6 +10,18 @@ namespace tensorhold {
 
 void fail_missing(std::string_view name) {
   fail(ErrorCode::kNotFound, "there is no {} {}", is_group(name) ? "group" : "array", quote(name));
+}
+
+void Transaction::fail_missing_with_hint(std::string_view name) const {
+  const std::string group = std::string(name) + '/';
+  if (is_group(name) || store_.version_of(group) == 0) fail_missing(name);
+  fail(ErrorCode::kNotFound, "there is no array {}, but there is a group {}", quote(name),
+       quote(group));
+}
+
+bool Transaction::has_fixed_tenure(std::string_view name) const {
+  return std::ranges::any_of(fixed_tenures_,
+                             [&](const std::string& group) { return name.starts_with(group); });
 }
 
 void Transaction::require(std::span<const Precondition> preconditions) const {
@@ -56,7 +69,7 @@ std::optional<std::size_t> Transaction::promise(std::string_view name) const {
 
 const StoredArray& Transaction::read(std::string_view name) {
   const StoredArray* stored = find(name);
-  if (stored == nullptr) fail_missing(name);
+  if (stored == nullptr) fail_missing_with_hint(name);
   if (stored->array.buffer->damaged) {
     fail(ErrorCode::kDataLoss, "a device failed while it was rewriting {}", quote(name));
   }
@@ -100,7 +113,7 @@ std::vector<std::string> Transaction::expand(std::string_view name) {
 
 std::vector<std::string> Transaction::expand_existing(std::string_view name) {
   std::vector<std::string> names = expand(name);
-  if (names.empty()) fail_missing(name);
+  if (names.empty()) fail_missing_with_hint(name);
   return names;
 }
 

@@ -89,6 +89,10 @@ class Transaction {
   const NameSet& temporaries() const { return temporaries_; }
   bool is_temporary(std::string_view name) const { return temporaries_.contains(name); }
 
+  /// Has the arrays of a group keep their tenure, whatever lifetime the request has.
+  void fix_tenure(std::string group) { fixed_tenures_.push_back(std::move(group)); }
+  bool has_fixed_tenure(std::string_view name) const;
+
   /// Gives the tenure of a written array, from the one that its name had.
   using Retenure = std::function<Tenure(std::string_view name, Tenure old)>;
 
@@ -96,8 +100,11 @@ class Transaction {
   Store::Changes take_changes(const Retenure& retenure = {});
 
  private:
+  [[noreturn]] void fail_missing_with_hint(std::string_view name) const;
+
   const Store& store_;
   NameSet temporaries_;
+  std::vector<std::string> fixed_tenures_;
   std::map<std::string, Slot, std::less<>> slots_;
 };
 

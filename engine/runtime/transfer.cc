@@ -1,7 +1,5 @@
 #include "engine/runtime/transfer.h"
 
-#include <algorithm>
-#include <limits>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -43,7 +41,7 @@ Upload::Upload(Machine& machine, std::vector<ArraySpec> arrays, UploadOptions op
     : machine_(&machine),
       specs_(std::move(arrays)),
       replaced_group_(std::move(options.replace_group)),
-      placement_(Placement::named(machine, options.device)),
+      need_{.placement = Placement::named(machine, options.device)},
       request_{std::move(options.ops),
                std::move(options.temporaries),
                std::move(options.preconditions),
@@ -55,9 +53,11 @@ Upload::Upload(Machine& machine, std::vector<ArraySpec> arrays, UploadOptions op
   std::vector<std::string> stored;
   for (const ArraySpec& spec : specs_) {
     if (!temporaries.contains(spec.name)) stored.push_back(spec.name);
-    if (__builtin_add_overflow(size_bytes_, spec.type.size_bytes(), &size_bytes_)) {
+    if (__builtin_add_overflow(need_.size_bytes, spec.type.size_bytes(), &need_.size_bytes)) {
       fail(ErrorCode::kResourceExhausted, "the upload declares more bytes than 64 bits can count");
     }
+    // A running sum has a float64 for each element.
+    need_.result_bytes += spec.type.element_count() * sizeof(double);
   }
   is_passing_ = stored.empty();
   if (!replaced_group_.empty() && !temporaries.contains(replaced_group_))
@@ -65,44 +65,26 @@ Upload::Upload(Machine& machine, std::vector<ArraySpec> arrays, UploadOptions op
   claims_ = check_request(request_, std::move(stored));
 }
 
-void Upload::allocate(std::shared_ptr<void> pass) {
+void Upload::allocate(Intake::Pass pass) {
   std::vector<ArrayType> types;
   types.reserve(specs_.size());
   for (const ArraySpec& spec : specs_) types.push_back(spec.type);
-  cursor_ = ArrayCursor(tensorhold::allocate(*machine_, types, placement_));
-  pass_ = std::move(pass);
-}
-
-void Upload::write(std::span<const std::byte> bytes) {
-  if (bytes.size() > cursor_.remaining()) {
-    reject("the upload declares {} bytes, but at least {} arrived", size_bytes_,
-           size_bytes_ - cursor_.remaining() + bytes.size());
-  }
-  cursor_.write(*machine_, bytes);
-}
-
-void Upload::check_complete() const {
-  if (cursor_.remaining() > 0) {
-    reject("the upload declares {} bytes, but ended after {}", size_bytes_,
-           size_bytes_ - cursor_.remaining());
-  }
+  ArrayTape tape(*machine_, tensorhold::allocate(*machine_, types, need_.placement));
+  cargo_ = std::make_shared<Cargo>(Cargo::Direction::kUpload, std::move(tape), std::move(pass));
 }
 
 void Upload::bind(Workspace& workspace) const {
   Transaction& transaction = workspace.transaction();
   if (!replaced_group_.empty()) transaction.erase(replaced_group_);
   for (std::size_t i = 0; i < specs_.size(); ++i) {
-    const DeviceArray& received = cursor_.arrays().at(i);
+    const DeviceArray& received = cargo_->tape().arrays().at(i);
     // Shared, because the request may be planned again from these very bytes.
     transaction.slot(specs_[i].name) = {
-        StoredArray{specs_[i].is_column_major ? to_row_major(workspace, received, placement_)
+        StoredArray{specs_[i].is_column_major ? to_row_major(workspace, received, need_.placement)
                                               : received},
         Sharing::kShared, true};
   }
 }
-
-Download::Download(Machine& machine, std::vector<ArrayInfo> infos, std::vector<DeviceArray> arrays)
-    : machine_(&machine), infos_(std::move(infos)), cursor_(std::move(arrays)) {}
 
 Download Download::open(Machine& machine, Transaction& transaction, const std::string& name) {
   std::vector<ArrayInfo> infos;
@@ -112,7 +94,8 @@ Download Download::open(Machine& machine, Transaction& transaction, const std::s
     infos.push_back(describe_array(machine, std::move(member), stored));
     arrays.push_back(stored.array);
   }
-  return {machine, std::move(infos), std::move(arrays)};
+  return {std::move(infos), std::make_shared<Cargo>(Cargo::Direction::kDownload,
+                                                    ArrayTape(machine, std::move(arrays)))};
 }
 
 }  // namespace tensorhold

@@ -1,17 +1,17 @@
-// Moving arrays between a client's bytes and devices. Each object is used by one thread at a time,
-// must not outlive its engine, and holds no stream or staging memory between calls.
+// The arrays of an upload or a download, whose data moves by Stripe. Each object is used by one
+// thread at a time, and must not outlive its engine.
 #pragma once
 
 #include <cstddef>
 #include <memory>
-#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/core/request.h"
-#include "engine/runtime/array_cursor.h"
 #include "engine/runtime/name_locks.h"
 #include "engine/runtime/placement.h"
+#include "engine/runtime/stripe.h"
 #include "engine/runtime/transaction.h"
 
 namespace tensorhold {
@@ -28,20 +28,18 @@ class Upload {
   const Request& request() const { return request_; }
   const Claims& claims() const { return claims_; }
   Clock::time_point received() const { return received_; }
-  Placement placement() const { return placement_; }
-  std::size_t size_bytes() const { return size_bytes_; }
+  const Intake::Need& need() const { return need_; }
 
   /// Whether its arrays are all temporaries.
   bool is_passing() const { return is_passing_; }
 
   /// Takes all the memory, which must come before the rest. `pass` is held for as long as that is.
-  void allocate(std::shared_ptr<void> pass = nullptr);
+  void allocate(Intake::Pass pass = nullptr);
 
-  /// Takes the next bytes, and waits until they are on the device.
-  void write(std::span<const std::byte> bytes);
+  const std::shared_ptr<Cargo>& cargo() const { return cargo_; }
 
   /// Refuses an upload that lacks bytes.
-  void check_complete() const;
+  void check_complete() const { cargo_->check_complete(); }
 
   /// Gives the arrays their names, for the request's ops.
   void bind(Workspace& workspace) const;
@@ -50,14 +48,12 @@ class Upload {
   Machine* machine_;
   std::vector<ArraySpec> specs_;
   std::string replaced_group_;
-  Placement placement_;
+  Intake::Need need_;
   Request request_;
   Claims claims_;
   Clock::time_point received_ = Clock::now();
-  std::size_t size_bytes_ = 0;
   bool is_passing_ = false;
-  std::shared_ptr<void> pass_;
-  ArrayCursor cursor_;
+  std::shared_ptr<Cargo> cargo_;
 };
 
 /// Arrays as they were at one moment. Later writes go to other buffers.
@@ -67,17 +63,14 @@ class Download {
   static Download open(Machine& machine, Transaction& transaction, const std::string& name);
 
   const std::vector<ArrayInfo>& arrays() const { return infos_; }
-  std::size_t remaining() const { return cursor_.remaining(); }
-
-  /// Fills `bytes`, which must be no larger than what remains, with the next bytes.
-  void read(std::span<std::byte> bytes) { cursor_.read(*machine_, bytes); }
+  const std::shared_ptr<Cargo>& cargo() const { return cargo_; }
 
  private:
-  Download(Machine& machine, std::vector<ArrayInfo> infos, std::vector<DeviceArray> arrays);
+  Download(std::vector<ArrayInfo> infos, std::shared_ptr<Cargo> cargo)
+      : infos_(std::move(infos)), cargo_(std::move(cargo)) {}
 
-  Machine* machine_;
   std::vector<ArrayInfo> infos_;
-  ArrayCursor cursor_;
+  std::shared_ptr<Cargo> cargo_;
 };
 
 }  // namespace tensorhold

@@ -17,7 +17,7 @@ namespace {
 class CppClient : public ::testing::Test {
  protected:
   TestEngine engine{Simulator({.gpu_count = 2}), {}};
-  Server server{engine, {.listen = "127.0.0.1:0"}};
+  Server server{engine, {.listen = {"127.0.0.1:0"}}};
   Client hold{server.address()};
 };
 

@@ -43,7 +43,7 @@ def hold(server):
     """A client of an empty server."""
     with tensorhold.connect(server.address, timeout=120) as client:
         yield client
-        client.delete(*(info.name for info in client.list()))
+        client.delete(*(info.name for info in client.list()), missing_ok=True)
 
 
 @pytest.fixture

@@ -25,8 +25,8 @@ def test_files_are_averaged(command):
 def test_ls_gives_json(command, hold):
     assert json.loads(command("ls", "--json")) == []
     np.save("a.npy", np.ones((2, 3), "i2"))
-    command("put", 'é"', "a.npy", "--ttl", "3600", "--if-version", "0")
-    assert "ABORTED" in command("put", 'é"', "a.npy", "--if-version", "0", status=1)
+    command("put", 'é"', "a.npy", "--ttl", "3600", "--precondition", 'é"=0')
+    assert "ABORTED" in command("put", 'é"', "a.npy", "--precondition", 'é"=0', status=1)
     info = hold.stat('é"')
     (listed,) = json.loads(command("ls", "--json"))
     assert 3000 < listed.pop("ttl_seconds") <= 3600

@@ -40,12 +40,12 @@ EXPRESSIONS = [
 def calls(monkeypatch):
     """The names of the gRPC methods that clients have called."""
     made = []
-    for name in ["call", "upload", "stream"]:
+    for name in ["unary", "start"]:
         original = getattr(Channel, name)
 
-        def counted(self, *arguments, name=name, method=original):
-            made.append("Upload" if name == "upload" else arguments[0])
-            return method(self, *arguments)
+        def counted(self, method, *arguments, original=original):
+            made.append(method)
+            return original(self, method, *arguments)
 
         monkeypatch.setattr(Channel, name, counted)
     return made

@@ -22,7 +22,9 @@ def link(server):
 
 @pytest.fixture
 def far(link, hold):
-    with tensorhold.connect(link.address, timeout=120) as client:
+    with tensorhold.connect(
+        link.address, timeout=120, connections=1, shared_memory=False
+    ) as client:
         yield client
 
 
@@ -70,11 +72,12 @@ def test_a_wait_and_scratch_arrays_go_on_after_a_break(hold, far, link):
 
 def test_the_command_retries_too(hold, link, tmp_path):
     np.savez_compressed(tmp_path / "in.npz", w=LARGE)
+    far = [link.address, "--connections", "1", "--shared-memory", "off"]
     for cut_when in [lambda *_: "sum/" in hold, lambda up, _: up > 3_000_000]:
         link.cut_when = cut_when
-        run_command(link.address, "contribute", "sum/", tmp_path / "in.npz")
+        run_command(*far, "contribute", "sum/", tmp_path / "in.npz")
     link.cut_when = lambda _, down: down > 3_000_000
-    run_command(link.address, "get", "sum/sum/", tmp_path / "out.npz")
+    run_command(*far, "get", "sum/sum/", tmp_path / "out.npz")
     assert link.cuts == 3
     assert_same_bits(np.load(tmp_path / "out.npz")["w"], 2 * LARGE)
 
@@ -82,7 +85,7 @@ def test_the_command_retries_too(hold, link, tmp_path):
 def test_without_retries_a_break_is_an_error(link, hold):
     link.cut_when = lambda up, _: up > 3_000_000
     with (
-        tensorhold.connect(link.address, retry_for=0) as far,
+        tensorhold.connect(link.address, retry_for=0, connections=1, shared_memory=False) as far,
         pytest.raises(tensorhold.UnavailableError),
     ):
         far.put("x", LARGE)

@@ -29,14 +29,18 @@ class Large : public RigTest {
     Upload upload =
         engine().declare_upload({{name, {Dtype::kUint8, {kLargeCount}}}}, {.device = where});
     upload.allocate();
+    Stripe sent(upload.cargo());
     for (std::size_t at = 0; at < kLargeCount; at += kPeriod) {
-      upload.write(std::as_bytes(std::span(pattern).first(std::min(kPeriod, kLargeCount - at))));
+      sent.write(ReadableTape(
+          std::as_bytes(std::span(pattern).first(std::min(kPeriod, kLargeCount - at)))));
     }
+    sent.finish();
     engine().run(engine().finish_upload(std::move(upload)));
   }
 
   void expect_pattern(const std::string& name, const Pattern& expected) {
-    Download download = engine().run(engine().download({name}));
+    const Download opened = engine().run(engine().download({name}));
+    Stripe download(opened.cargo());
     ASSERT_EQ(download.remaining(), kLargeCount);
     Pattern buffer(kPeriod);
     while (download.remaining() > 0) {

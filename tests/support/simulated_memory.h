@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "engine/core/immovable.h"
@@ -30,6 +31,12 @@ class SimulatedMemory : Immovable {
 
   std::byte* allocate(int owner, std::size_t size);
   void release(const std::byte* data);
+
+  /// Has other memory count as a block of staging memory.
+  void pin(std::span<std::byte> memory) {
+    live_.emplace(memory.data(), Allocation{kStaging, memory.data(), memory.size(), {}});
+  }
+  void unpin(const std::byte* data) { live_.erase(data); }
 
   /// The live block that holds all of a range, or null.
   const Allocation* find(const std::byte* data, std::size_t size) const;

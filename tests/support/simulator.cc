@@ -160,7 +160,7 @@ namespace {
 
 using World = Simulator::World;
 
-class SimulatedSource final : public MemorySource {
+class SimulatedSource final : public StagingSource {
  public:
   SimulatedSource(std::shared_ptr<World> world, int owner)
       : world_(std::move(world)), owner_(owner) {}
@@ -174,6 +174,16 @@ class SimulatedSource final : public MemorySource {
   void release(std::byte* data, std::size_t /*size*/) noexcept override {
     const std::scoped_lock lock(world_->mutex);
     world_->memory.release(data);
+  }
+
+  std::shared_ptr<void> pin(std::span<std::byte> memory) override {
+    if (!world_->options.can_pin) return nullptr;
+    const std::scoped_lock lock(world_->mutex);
+    world_->memory.pin(memory);
+    return {memory.data(), [world = world_](const std::byte* data) {
+              const std::scoped_lock unpinning(world->mutex);
+              world->memory.unpin(data);
+            }};
   }
 
  private:

@@ -18,6 +18,7 @@ struct SimulatorOptions {
   std::size_t memory_limit = 256 * kMiB;
   unsigned seed = 1;
   std::function<Wire(int worker, int holder)> wire = [](int, int) { return Wire::kSound; };
+  bool can_pin = true;
 };
 
 /// GPUs "sim:0", "sim:1", ... that are as hostile as the Device contract allows. Their streams run

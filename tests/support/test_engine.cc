@@ -30,16 +30,26 @@ MachineOptions TestEngine::fine_grained() {
 
 Version TestEngine::put(const std::string& name, const Array& array, const std::string& device) {
   Upload upload = declare_upload({{name, array.type()}}, {.device = device});
+  return send(std::move(upload), array.bytes());
+}
+
+Version TestEngine::send(Upload upload, Bytes bytes) {
   upload.allocate();
-  upload.write(array.bytes());
+  Stripe stripe(upload.cargo());
+  stripe.write(ReadableTape(bytes));
+  stripe.finish();
   return run(finish_upload(std::move(upload)));
 }
 
+std::vector<std::byte> read_all(const Download& download) {
+  std::vector<std::byte> bytes(download.cargo()->size());
+  Stripe(download.cargo()).read(bytes);
+  return bytes;
+}
+
 Array TestEngine::get(const std::string& name) {
-  Download opened = run(download({name}));
-  std::vector<std::byte> bytes(opened.remaining());
-  opened.read(bytes);
-  return {opened.arrays().at(0).type, std::move(bytes)};
+  const Download opened = run(download({name}));
+  return {opened.arrays().at(0).type, read_all(opened)};
 }
 
 std::vector<std::string> TestEngine::names() const {

@@ -31,6 +31,7 @@ class TestEngine : public Engine {
   explicit TestEngine(const Simulator& simulator, MachineOptions options = fine_grained());
 
   Version put(const std::string& name, const Array& array, const std::string& device = {});
+  Version send(Upload upload, Bytes bytes);
   Array get(const std::string& name);
   Response run_request(Request request) { return run(execute(std::move(request))); }
   OpReport run_op(Op op) { return run_request({.ops = {std::move(op)}}).reports.at(0); }
@@ -41,6 +42,8 @@ class TestEngine : public Engine {
   /// On all devices together.
   std::size_t memory_used() const;
 };
+
+std::vector<std::byte> read_all(const Download& download);
 
 /// Fails the test unless `action` throws an Error with this code, and `text` in its message.
 void expect_error(ErrorCode code, std::string_view text, const std::function<void()>& action);

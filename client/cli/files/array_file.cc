@@ -31,10 +31,18 @@ constexpr auto kOtherFiles = std::to_array<std::pair<std::string_view, std::stri
 });
 
 std::string model_in(const std::filesystem::path& folder) {
-  for (const char* name : {"model.safetensors.index.json", "model.safetensors"}) {
-    if (std::filesystem::exists(folder / name)) return folder / name;
+  const std::filesystem::path whole = folder / "model.safetensors";
+  const std::filesystem::path index = folder / "model.safetensors.index.json";
+  if (exists(whole) && exists(index)) {
+    reject("it has both model.safetensors and model.safetensors.index.json; name the one to read");
   }
+  if (exists(whole) || exists(index)) return exists(whole) ? whole : index;
   reject("it is a folder with no model.safetensors or model.safetensors.index.json");
+}
+
+bool opens_object(std::string_view json) {
+  const std::size_t first = json.find_first_not_of(" \t\r\n");
+  return first != std::string_view::npos && json[first] == '{';
 }
 
 ArrayFile open_by_content(const std::string& path) {
@@ -44,12 +52,10 @@ ArrayFile open_by_content(const std::string& path) {
   if (start.empty()) reject("it is empty");
   if (start.starts_with("\x93NUMPY")) return open_npy(file);
   // A safetensors file starts with a length, whose low bytes can look like anything.
-  if (start.size() > 8 && start.substr(4, 5) == "\0\0\0\0{"sv) return open_safetensors(file);
+  if (start.size() > 8 && start.substr(4, 4) == "\0\0\0\0"sv && opens_object(start.substr(8)))
+    return open_safetensors(file);
   if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return open_npz(*file);
-  if (const std::size_t first = start.find_first_not_of(" \t\r\n");
-      first != std::string_view::npos && start[first] == '{') {
-    return open_safetensors_index(*file);
-  }
+  if (opens_object(start)) return open_safetensors_index(*file);
   for (const auto& [signature, description] : kOtherFiles) {
     if (start.starts_with(signature)) reject("it is {}", description);
   }
@@ -116,7 +122,20 @@ ArrayFile open_array_file(const std::string& path) try {
 
 ByteSource data_of(const ArrayFile& file) { return DataCursor(file); }
 
-Saver saver_for(const std::string& path, bool is_group) {
+Saver saver_for(const SaveOptions& options, bool is_group) {
+  const std::string& path = options.path;
+  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+  if (!is_directory(folder)) {
+    fail(ErrorCode::kFailedPrecondition, "cannot write {}: its folder does not exist", quote(path));
+  }
+  if (options.compresses && !path.ends_with(".npz")) reject("--compress is only for .npz files");
+  if (options.shard_bytes && !path.ends_with(kIndexSuffix)) {
+    reject("--shard-size is only for {} files", kIndexSuffix);
+  }
+  if (!options.metadata.empty() && !path.ends_with(".safetensors") &&
+      !path.ends_with(kIndexSuffix)) {
+    reject("--metadata is only for safetensors files");
+  }
   if (path.ends_with(".npz")) return save_npz;
   if (path.ends_with(".safetensors")) return save_safetensors;
   if (path.ends_with(kIndexSuffix)) return save_safetensors_index;

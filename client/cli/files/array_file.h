@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -44,7 +45,7 @@ struct SaveOptions {
   /// For safetensors.
   Metadata metadata{};
   /// For an index of safetensors: the most that a shard takes, unless it has one array.
-  std::size_t shard_bytes = 5'000'000'000;
+  std::optional<std::size_t> shard_bytes{};
 };
 
 /// Writes row-major arrays whose data `read` gives in their order. Whatever was at the path stays
@@ -52,7 +53,8 @@ struct SaveOptions {
 using Saver = void (*)(const SaveOptions& options, std::span<const ArraySpec> arrays,
                        const ByteReader& read);
 
-/// Goes by the end of the path. Refuses a format that cannot hold a group, if there is one.
-Saver saver_for(const std::string& path, bool is_group);
+/// Goes by the end of the path. Refuses a missing folder, an option that the format has no use for,
+/// and a format that cannot hold a group, if there is one.
+Saver saver_for(const SaveOptions& options, bool is_group);
 
 }  // namespace tensorhold::cli

@@ -1,13 +1,11 @@
 #include "client/cli/files/output_file.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <string>
 #include <system_error>
 
+#include "client/cli/files/drafts.h"
 #include "engine/core/byte_size.h"
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
@@ -18,11 +16,7 @@ namespace fs = std::filesystem;
 
 OutputFile::OutputFile(const fs::path& path) : target_(path) {
   if (fs::is_regular_file(path)) target_ = fs::canonical(path);  // A link stays a link.
-  if (fs::is_regular_file(path) || !fs::exists(path)) {
-    static std::atomic<unsigned> drafts = 0;
-    draft_ = fs::path(target_).replace_filename(
-        fmt::format(".tensorhold-{}-{}.partial", getpid(), drafts++));
-  }
+  if (fs::is_regular_file(path) || !fs::exists(path)) draft_ = name_draft(target_);
   stream_.open(draft_.empty() ? target_ : draft_, std::ios::binary);
   check();
 }

@@ -16,6 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t kDefaultShardBytes = 5'000'000'000;
+
 ArrayFile open_shard(const fs::path& index, const std::string& name) try {
   const fs::path relative(name);
   if (relative.is_absolute() || std::count(relative.begin(), relative.end(), "..") > 0) {
@@ -138,7 +140,7 @@ void save_safetensors(const SaveOptions& options, std::span<const ArraySpec> arr
 void save_safetensors_index(const SaveOptions& options, std::span<const ArraySpec> arrays,
                             const ByteReader& read) {
   const std::string stem = options.path.substr(0, options.path.size() - kIndexSuffix.size());
-  const auto shards = cut_into_shards(arrays, options.shard_bytes);
+  const auto shards = cut_into_shards(arrays, options.shard_bytes.value_or(kDefaultShardBytes));
   std::list<OutputFile> files;
   WeightMap map;
   std::size_t total = 0;

@@ -38,16 +38,12 @@ void put_model(TestEngine& engine, const std::string& group, const Model& model,
     specs.push_back({group + name, array.type()});
     bytes.insert(bytes.end(), array.bytes().begin(), array.bytes().end());
   }
-  Upload upload = engine.declare_upload(specs, {device, group});
-  upload.allocate();
-  upload.write(bytes);
-  engine.run(engine.finish_upload(std::move(upload)));
+  engine.send(engine.declare_upload(specs, {device, group}), bytes);
 }
 
 Model get_model(TestEngine& engine, const std::string& group) {
-  Download download = engine.run(engine.download({group}));
-  std::vector<std::byte> bytes(download.remaining());
-  download.read(bytes);
+  const Download download = engine.run(engine.download({group}));
+  const std::vector<std::byte> bytes = read_all(download);
   Model model;
   auto next = bytes.begin();
   for (const ArrayInfo& info : download.arrays()) {

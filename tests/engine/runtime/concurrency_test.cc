@@ -47,13 +47,11 @@ TEST_P(Concurrency, WritersLoseNoUpdateAndReadersSeeWholeVersions) {
 
 TEST_P(Concurrency, ADownloadKeepsItsVersionThroughWritesAndDeletes) {
   engine().put("x", filled(1), device(0));
-  Download download = engine().run(engine().download({"x"}));
+  const Download download = engine().run(engine().download({"x"}));
   engine().run_op({"accumulate", {"x"}, {"x"}});
   engine().run_op({"delete", {"x"}});
 
-  std::vector<std::byte> bytes(download.remaining());
-  download.read(bytes);
-  EXPECT_EQ(Array(download.arrays().at(0).type, bytes), filled(1));
+  EXPECT_EQ(Array(download.arrays().at(0).type, read_all(download)), filled(1));
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Concurrency, ::testing::ValuesIn(all_rigs()),

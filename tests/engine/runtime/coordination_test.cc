@@ -107,7 +107,7 @@ TEST(Sessions, TakeAWriteThatWasUnderWayWithThem) {
 }
 
 TEST(PassingUploads, TakeTurnsInOrderAndMayLeaveTheQueue) {
-  TestEngine engine(cpu::open_host({.memory_limit = 30 * kMiB}));
+  TestEngine engine(cpu::open_host({.memory_limit = 30 * kMiB}), {}, {.pause_limit = 1h});
   struct Entrant {
     std::optional<Upload> upload;
     std::stop_source stop;
@@ -116,7 +116,7 @@ TEST(PassingUploads, TakeTurnsInOrderAndMayLeaveTheQueue) {
   std::vector<Entrant> entrants(5);
   for (Entrant& entrant : entrants) {
     Upload& upload = entrant.upload.emplace(
-        engine.declare_upload({{"t", {Dtype::kUint8, {4 * kMiB}}}}, {.temporaries = {"t"}}));
+        engine.declare_upload({{"t", {Dtype::kFloat32, {kMiB}}}}, {.temporaries = {"t"}}));
     engine.admit(upload, entrant.stop.get_token(), entrant.admitted.callback());
   }
   entrants[0].admitted.get();

@@ -68,10 +68,10 @@ TEST_F(Fusing, SplitsAChainThatIsTooLongForOneProgram) {
 }
 
 TEST_F(Fusing, LeavesADownloadInProgressItsOwnVersion) {
-  Download download = engine.run(engine.download({"x"}));
+  const Download download = engine.run(engine.download({"x"}));
   engine.run_op({"copy", {0}, {Operand("x").subscript({0})}});
   float first = 0;
-  download.read(std::as_writable_bytes(std::span(&first, 1)));
+  Stripe(download.cargo()).read(std::as_writable_bytes(std::span(&first, 1)));
   EXPECT_EQ(first, 3);
   const std::vector<float> now = engine.get("x").values<float>();
   EXPECT_EQ(std::pair(now[0], now[1]), std::pair(0.0F, 3.0F));
@@ -86,7 +86,7 @@ TEST_F(Fusing, FallsBackToTheHostWhenTheGpuIsFull) {
 }
 
 TEST_F(Fusing, IsOpenToDownloadsThatWriteNothing) {
-  EXPECT_EQ(engine.run(engine.download({"t", {{"sum", {"x"}, {"t"}}}, {"t"}})).remaining(),
+  EXPECT_EQ(engine.run(engine.download({"t", {{"sum", {"x"}, {"t"}}}, {"t"}})).cargo()->size(),
             sizeof(float));
   expect_refusal("'x' is not one", [&] { engine.download({"x", {{"abs", {"x"}, {"x"}}}}); });
   EXPECT_EQ(engine.names(), std::vector<std::string>{"x"});

@@ -15,6 +15,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/core/array.h"
@@ -24,6 +25,7 @@
 #include "engine/core/response.h"
 #include "engine/core/server_info.h"
 #include "tensorhold/expression.h"
+#include "tensorhold/pipeline.h"
 
 namespace tensorhold {
 
@@ -38,6 +40,10 @@ struct ClientOptions {
   /// How long a call may pause in all, between retries after the connection has failed. A retried
   /// write counts once.
   std::chrono::milliseconds retry_for = std::chrono::seconds(10);
+  /// How many stripes of a transfer move at once, each on a connection of its own: 1 to 64.
+  std::size_t connections = 8;
+  /// Whether to move arrays through shared memory, if the server is on this machine.
+  bool shared_memory = true;
 };
 
 /// Fills a buffer with the bytes from an offset on, of arrays laid end to end. Offsets ascend
@@ -50,13 +56,38 @@ using ByteReader = std::function<void(std::span<std::byte> buffer)>;
 /// Takes the arrays of a download, whose data it may read while it runs.
 using Receiver = std::function<void(std::span<const ArrayInfo> arrays, const ByteReader& read)>;
 
+/// Says where one array of a download is to go: a buffer of just its size.
+using Placer = std::function<std::span<std::byte>(const ArrayInfo& array)>;
+
+/// Memory for arrays, which lasts until its last copy is gone.
+class Allocation {
+ public:
+  std::span<std::byte> bytes() const { return {data_.get(), size_}; }
+
+  template <class T>
+  std::span<T> values() const {
+    return {reinterpret_cast<T*>(data_.get()), size_ / sizeof(T)};
+  }
+
+  /// Whether it was made in memory that the server shares.
+  bool is_shared() const { return is_shared_; }
+
+ private:
+  friend class Client;
+
+  Allocation(std::shared_ptr<std::byte> data, std::size_t size, bool is_shared)
+      : data_(std::move(data)), size_(size), is_shared_(is_shared) {}
+
+  std::shared_ptr<std::byte> data_;
+  std::size_t size_;
+  bool is_shared_;
+};
+
 /// The options of an upload that adds its arrays, which lie in kContribution, to a running sum. The
 /// op `contribute` describes the rest.
 UploadOptions contribution_to(const std::string& sum, double weight = 1,
                               const std::string& contributor = {});
 inline constexpr const char* kContribution = "~contribution/";
-
-class Connection;
 
 /// A connection to a server, made on first use and again after a failure. Copies share it.
 /// Thread-safe; every failure is an Error. A write that has no request id is given one.
@@ -77,6 +108,21 @@ class Client {
   Array get(const std::string& name) const;
   Group get_group(const std::string& name) const;
 
+  /// Reads an array into the caller's memory, and refuses one of another dtype or size. After any
+  /// other failure the memory holds anything.
+  template <class T>
+  ArrayInfo get(const std::string& name, std::span<T> values) const {
+    return get(name, dtype_of<T>(), std::as_writable_bytes(values));
+  }
+  ArrayInfo get(const std::string& name, Dtype dtype, std::span<std::byte> bytes) const;
+
+  /// The same for a group, a view or an expression. For a retry, `place` is called again.
+  std::vector<ArrayInfo> get(const Query& query, const Placer& place) const;
+
+  /// Uninitialised memory. If it can be shared with the server, arrays in it move with no copy on
+  /// the host; see Array::borrow. Otherwise it is ordinary memory.
+  Allocation allocate(std::size_t size_bytes) const;
+
   /// Runs one op.
   OpReport run(std::string op, std::vector<Operand> inputs, std::vector<Operand> outputs = {},
                Attributes attributes = {}, std::string device = {}) const;
@@ -90,11 +136,15 @@ class Client {
   /// Runs a list of ops, all or nothing.
   Response execute(const Request& request) const;
 
+  /// For many small requests.
+  Pipeline pipeline() const;
+
   /// Gives an array or a group another name, replacing whatever had it.
   Version rename(const std::string& from, const std::string& to) const;
 
   /// Deletes arrays and groups, all or nothing. Returns the number of arrays.
-  std::size_t remove(const std::vector<std::string>& names, bool missing_ok = false) const;
+  std::size_t remove(const std::vector<std::string>& names,
+                     const DeleteOptions& options = {}) const;
 
   /// Blocks until the expectation is met. Throws kDeadlineExceeded after `timeout`, which by
   /// default is the client's.

@@ -14,6 +14,7 @@ import os
 # never make a call. Without them, `_forks` gets to refuse a call cleanly.
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
+from tensorhold._async_client import AsyncClient, connect_async
 from tensorhold._client import Client, connect
 from tensorhold._errors import (
     AbortedError,
@@ -26,6 +27,7 @@ from tensorhold._errors import (
     UnavailableError,
 )
 from tensorhold._handle import Handle
+from tensorhold._pipeline import AsyncPipeline, Pipeline
 from tensorhold._replies import (
     ArrayInfo,
     Arrival,
@@ -45,6 +47,8 @@ __all__ = [
     "AlreadyExistsError",
     "ArrayInfo",
     "Arrival",
+    "AsyncClient",
+    "AsyncPipeline",
     "AttributeInfo",
     "Client",
     "DeadlineExceededError",
@@ -58,9 +62,11 @@ __all__ = [
     "Op",
     "OpInfo",
     "OpReport",
+    "Pipeline",
     "ResourceExhaustedError",
     "Response",
     "ServerInfo",
     "UnavailableError",
     "connect",
+    "connect_async",
 ]

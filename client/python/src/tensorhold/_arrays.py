@@ -27,6 +27,7 @@ _DTYPE_OF_CODE: dict[pb.Dtype, np.dtype[Any]] = {
     pb.DTYPE_FLOAT32: np.dtype("<f4"),
     pb.DTYPE_FLOAT64: np.dtype("<f8"),
 }
+_CODE_OF_DTYPE = {dtype: code for code, dtype in _DTYPE_OF_CODE.items()}
 _CODE_OF_NAME = {dtype.name: code for code, dtype in _DTYPE_OF_CODE.items()}
 
 
@@ -37,7 +38,17 @@ def dtype_of(code: pb.Dtype) -> np.dtype[Any]:
 
 def code_of(array: Array) -> pb.Dtype:
     """Returns the wire's dtype for an array from `to_dense`."""
-    return _CODE_OF_NAME[array.dtype.name]
+    return _CODE_OF_DTYPE[array.dtype]
+
+
+def check_dtype(dtype: np.dtype[Any], label: str) -> np.dtype[Any]:
+    """Returns it as little-endian, and refuses one that the wire lacks."""
+    if dtype in _CODE_OF_DTYPE:
+        return dtype
+    if dtype.name not in _CODE_OF_NAME:
+        known = ", ".join(_CODE_OF_NAME)
+        raise InvalidArgumentError(f"{label} has dtype {dtype}, which is not one of {known}")
+    return dtype_of(_CODE_OF_NAME[dtype.name])
 
 
 def to_dense(value: Any, label: str, *, may_be_column_major: bool = False) -> Array:  # noqa: ANN401
@@ -48,13 +59,11 @@ def to_dense(value: Any, label: str, *, may_be_column_major: bool = False) -> Ar
         array = to_numpy(value)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise InvalidArgumentError(f"{label} is not an array: {error}") from error
-    if array.dtype.name not in _CODE_OF_NAME:
-        known = ", ".join(_CODE_OF_NAME)
-        raise InvalidArgumentError(f"{label} has dtype {array.dtype}, which is not one of {known}")
+    dtype = check_dtype(array.dtype, label)
     stays = may_be_column_major and array.flags.f_contiguous
-    return np.asarray(array, dtype=dtype_of(code_of(array)), order="F" if stays else "C")
+    return np.asarray(array, dtype=dtype, order="F" if stays else "C")
 
 
-def bytes_of(dense: Array) -> memoryview:
+def bytes_of(dense: Array) -> npt.NDArray[np.uint8]:
     """Returns the memory of an array from `to_dense`, without a copy."""
-    return dense.ravel(order="A").view(np.uint8).data
+    return dense.ravel(order="A").view(np.uint8)

@@ -1,71 +1,139 @@
-"""The calls that carry arrays and expressions, which the client and its handles share."""
+"""The calls that carry arrays and expressions, for a client, its handles and its pipelines."""
 
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import AsyncIterator, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
-from tensorhold import _replies, _transfers
+from tensorhold import _destinations, _replies, _requests, _transfers
 from tensorhold._arrays import Array
 from tensorhold._channel import Channel
 from tensorhold._errors import InvalidArgumentError
 from tensorhold._expression import Call, Expression
+from tensorhold._handle import check_owner
 from tensorhold._lowering import Lowering
+from tensorhold._regions import Regions
 from tensorhold._replies import ArrayInfo, Response
-from tensorhold._requests import Op, check_name
+from tensorhold._requests import Op, check_name, check_seconds, listed
 from tensorhold.v1 import tensorhold_pb2 as pb
-
-_T = TypeVar("_T")
 
 # How long parked operands outlast a client that dies before it has deleted them.
 _PARKING_SECONDS = 3600
+
+
+@dataclasses.dataclass(frozen=True)
+class Execution:
+    """A request, and what it takes to send it and to read its reply."""
+
+    request: pb.ExecuteRequest
+    lowering: Lowering
+    places: list[int]
+    """Of the caller's ops among the request's."""
+
+    def decode(self, reply: pb.ExecuteResponse) -> Response:
+        """Leaves out the reports of ops that the caller did not list."""
+        return _replies.decode_response(reply, self.places)
 
 
 class Calls:
     """Sends what a `Lowering` has collected."""
 
     def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+        self.channel = channel
+        self.regions = Regions(channel.settings.shared_memory)
 
-    def upload(self, arrays: Mapping[str, Array], options: pb.UploadOptions) -> int:
-        """Stores dense arrays, and returns their version."""
-        return self._channel.upload(
-            options, functools.partial(_transfers.upload_messages, arrays)
-        ).version
-
-    def execute(self, lowering: Lowering, request: pb.ExecuteRequest) -> Response:
-        """Adds the ops to `request`, and runs it."""
-        request.ops.extend(lowering.ops)
-        request.temporaries.extend(lowering.temporaries)
-        with self._parked(lowering):
-            return _replies.decode_response(
-                self._channel.call("Execute", request, pb.ExecuteResponse)
+    async def terms(
+        self,
+        preconditions: Mapping[str, int] | None = None,
+        ttl: float | None = None,
+        scratch: bool = False,
+        request_id: str | None = None,
+    ) -> dict[str, Any]:
+        """Returns the fields that uploads and requests share."""
+        terms: dict[str, Any] = {}
+        if preconditions:
+            terms["preconditions"] = _requests.encode_preconditions(preconditions)
+        if request_id is not None:
+            terms["id"] = _requests.encode_id(request_id)
+        if ttl is not None or scratch:
+            terms["lifetime"] = pb.Lifetime(
+                ttl_seconds=check_seconds(ttl, "ttl"),
+                session=await self.channel.session() if scratch else 0,
             )
+        return terms
 
-    def write(self, op: Op) -> None:
-        """Runs an op."""
+    def prepare(
+        self,
+        ops: Iterable[Op],
+        terms: Mapping[str, Any],
+        temporaries: Iterable[str] = (),
+        fetch: Iterable[str] = (),
+    ) -> Execution:
+        """Builds a request, and sends nothing."""
         lowering = Lowering()
-        lowering.add(op)
-        self.execute(lowering, pb.ExecuteRequest())
+        places = []
+        for op in ops:
+            for operand in (*listed(op.inputs), *listed(op.outputs)):
+                check_owner(self, operand)
+            places.append(lowering.add(op))
+        request = pb.ExecuteRequest(
+            ops=lowering.ops,
+            temporaries=_requests.encode_names(temporaries) + lowering.temporaries,
+            fetch=_requests.encode_names(fetch),
+            **terms,
+        )
+        return Execution(request, lowering, places)
 
-    def read(self, expression: Expression) -> Any:  # noqa: ANN401
+    async def execute(self, execution: Execution) -> Response:
+        """Runs a request."""
+        async with self._parked(execution.lowering):
+            reply = await self.channel.call("Execute", execution.request, pb.ExecuteResponse)
+        return execution.decode(reply)
+
+    async def upload(self, arrays: Mapping[str, Array], options: pb.UploadOptions) -> int:
+        """Stores dense arrays, and returns their version."""
+        return await _transfers.upload(self.channel, self.regions, arrays, options)
+
+    async def download(self, expression: Expression, out: object = None) -> Any:  # noqa: ANN401
         """Returns an array, or a dict of them."""
-        name, arrays = self._download(expression, _transfers.assemble_download)
+        async with self._query(expression) as request:
+            name = request.name
+            place = (
+                _destinations.new_arrays
+                if out is None
+                else functools.partial(_destinations.given_arrays, out, name)
+            )
+            arrays = await self.channel.perform(
+                lambda attempt: _transfers.download(attempt, self.regions, request, place)
+            )
         if expression.is_group:
             return {member.removeprefix(name): array for member, array in arrays.items()}
         return arrays[name]
 
+    def write(self, op: Op) -> None:
+        """Runs an op, for a handle."""
+        self.channel.driver.finish(self.execute(self.prepare([op], {})))
+
+    def read(self, expression: Expression) -> Any:  # noqa: ANN401
+        """Downloads, for a handle."""
+        return self.channel.driver.finish(self.download(expression))
+
     def describe(self, expression: Expression) -> ArrayInfo:
-        """Describes an array. Only the result of a call is computed for it."""
+        """Describes an array, for a handle. Only the result of a call is computed for it."""
+        return self.channel.driver.finish(self._describe(expression))
+
+    async def _describe(self, expression: Expression) -> ArrayInfo:
         if isinstance(expression.source, Call):
-            return _replies.decode_array_info(self._download(expression, next)[1].arrays[0])
+            async with self._query(expression) as query:
+                return _replies.decode_array_info(
+                    await self.channel.perform(lambda tried: _transfers.describe(tried, query))
+                )
         request = pb.StatRequest(name=check_name(expression.source))
-        info = _replies.decode_array_info(
-            self._channel.call("Stat", request, pb.StatResponse).array
-        )
+        reply = await self.channel.call("Stat", request, pb.StatResponse)
+        info = _replies.decode_array_info(reply.array)
         if not expression.steps:
             return info
         hollow = np.broadcast_to(np.empty((), info.dtype), info.shape)
@@ -81,26 +149,24 @@ class Calls:
             raise InvalidArgumentError(f"the view {expression.describe()}: {error}") from None
         return dataclasses.replace(info, shape=hollow.shape, size_bytes=hollow.nbytes)
 
-    def _download(
-        self, value: Expression, take: Callable[[Iterator[pb.DownloadResponse]], _T]
-    ) -> tuple[str, _T]:
+    @contextlib.asynccontextmanager
+    async def _query(self, value: Expression) -> AsyncIterator[pb.DownloadRequest]:
         lowering = Lowering()
         name = lowering.compute(value)
-        request = pb.DownloadRequest(name=name, ops=lowering.ops, temporaries=lowering.temporaries)
-        with self._parked(lowering):
-            return name, self._channel.stream("Download", request, pb.DownloadResponse, take)
+        async with self._parked(lowering):
+            yield pb.DownloadRequest(name=name, ops=lowering.ops, temporaries=lowering.temporaries)
 
-    @contextlib.contextmanager
-    def _parked(self, lowering: Lowering) -> Iterator[None]:
+    @contextlib.asynccontextmanager
+    async def _parked(self, lowering: Lowering) -> AsyncIterator[None]:
         if not lowering.too_large:
             yield
             return
         arrays = {lowering.parking + member: array for member, array in lowering.too_large.items()}
         try:
-            self.upload(
+            await self.upload(
                 arrays, pb.UploadOptions(lifetime=pb.Lifetime(ttl_seconds=_PARKING_SECONDS))
             )
             yield
         finally:
             request = pb.DeleteRequest(names=[lowering.parking], missing_ok=True)
-            self._channel.call("Delete", request, pb.DeleteResponse)
+            await self.channel.call("Delete", request, pb.DeleteResponse)

@@ -1,17 +1,23 @@
-"""The gRPC calls of the service: their retries, their errors, and the client's session."""
+"""A client's connections: their calls, their retries, their errors, and the client's session."""
 
+import contextlib
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
 from tensorhold import _forks
-from tensorhold._errors import make_error
+from tensorhold._drivers import Driver
+from tensorhold._errors import DeadlineExceededError, Error, UnavailableError, error_of, make_error
 from tensorhold.v1 import tensorhold_pb2 as pb
+
+if TYPE_CHECKING:
+    from tensorhold._drivers import Unary
 
 _T = TypeVar("_T")
 _Reply = TypeVar("_Reply", bound=Message)
@@ -25,165 +31,220 @@ _LONGEST_PAUSE = 1.0
 _RETRY_BEFORE_CONTACT = 0.5
 
 
-def _serialize(message: Message) -> bytes:
-    return message.SerializeToString()
+class Replies(Protocol):
+    """A call in progress, and its messages."""
+
+    def __iter__(self) -> Iterator[bytes]: ...
+    def __next__(self) -> bytes: ...
+    def cancel(self) -> bool: ...
+    def is_active(self) -> bool: ...
 
 
-def _stamp(request_id: pb.RequestId, age: float) -> None:
-    request_id.text = request_id.text or secrets.token_hex(16)
-    request_id.age_seconds = age
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `connect`."""
+
+    address: str
+    timeout: float | None
+    retry_for: float
+    connections: int
+    shared_memory: bool
+
+
+class Attempt:
+    """One try at something that takes one or more calls. Its methods block, on any thread."""
+
+    def __init__(self, channel: "Channel", deadline: float | None, age: float) -> None:
+        self.channel = channel
+        self._deadline = deadline
+        self._age = age
+        self._calls: set[Any] = set()
+        self._is_cancelled = False
+
+    def seconds_left(self) -> float | None:
+        """Returns the timeout for a call that starts now."""
+        return None if self._deadline is None else max(self._deadline - time.monotonic(), 0)
+
+    def stamp(self, request_id: pb.RequestId) -> None:
+        """Completes the id of a write."""
+        request_id.text = request_id.text or secrets.token_hex(16)
+        request_id.age_seconds = self._age
+
+    def cancel(self) -> None:
+        """Cancels the streams in progress, and any later ones."""
+        self._is_cancelled = True
+        for call in self._calls.copy():
+            call.cancel()
+
+    def check_not_cancelled(self) -> None:
+        """Fails after `cancel`."""
+        if self._is_cancelled:
+            raise make_error(grpc.StatusCode.CANCELLED, "the call was cancelled")
+
+    def call(self, method: str, request: Message) -> bytes:
+        """Makes a short call, with one message each way."""
+        self.check_not_cancelled()
+        return self.channel.unary(method)(request.SerializeToString(), self.seconds_left())
+
+    @contextlib.contextmanager
+    def stream(
+        self, method: str, request: Message | Iterator[bytes], lane: int | None = None
+    ) -> Iterator[Replies]:
+        """Makes any call, and afterwards cancels whatever is left of it."""
+        call = self.channel.start(method, request, self.seconds_left(), lane)
+        self._calls.add(call)
+        try:
+            self.check_not_cancelled()
+            yield call
+        finally:
+            self._calls.remove(call)
+            call.cancel()
 
 
 class Channel:
-    """A connection, made on first use and again after a failure."""
+    """Connections that are made on first use, and again after a failure."""
 
-    def __init__(self, address: str, timeout: float | None, retry_for: float) -> None:
-        self.address = address
-        self.timeout = timeout
-        self.retry_for = retry_for
+    def __init__(self, settings: Settings, driver: Driver) -> None:
+        self.settings = settings
+        self.driver = driver
+        self.has_reached_server = False
         self._lock = threading.RLock()
-        self._channel: grpc.Channel | None = None
+        self._connections: dict[int | None, grpc.Channel] = {}
         self._is_closed = False
-        self._has_reached_server = False
-        self._session: tuple[int, grpc.RpcContext] | None = None
+        self._session: tuple[int, Replies] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Channel, (self.address, self.timeout, self.retry_for)
+        return Channel, (self.settings, self.driver)
 
     def close(self) -> None:
-        """Closes the connection, and cancels the calls in progress."""
+        """Closes the connections, and cancels the calls in progress."""
         if _forks.is_forked():
             return
         with self._lock:
             self._is_closed = True
-        if self._channel is not None:
-            self._channel.close()
+        for connection in self._connections.values():
+            connection.close()
 
-    def call(
+    def _open(self, lane: int | None = None) -> grpc.Channel:
+        """Returns the main connection; or that of a lane, which carries only stripes."""
+        _forks.check_not_forked()
+        with self._lock:
+            self._check_not_closed()
+            if lane not in self._connections:
+                options = [
+                    ("grpc.initial_reconnect_backoff_ms", 100),
+                    ("grpc.max_reconnect_backoff_ms", int(1000 * _LONGEST_PAUSE)),
+                    # Otherwise channels with equal options would share one connection.
+                    ("grpc.use_local_subchannel_pool", 1),
+                ]
+                # gRPC obeys http_proxy, even for this machine, which no proxy can reach.
+                if self.settings.address.startswith(_LOOPBACK):
+                    options.append(("grpc.enable_http_proxy", 0))
+                _forks.note_use(self)
+                self._connections[lane] = grpc.insecure_channel(self.settings.address, options)
+            return self._connections[lane]
+
+    def unary(self, method: str) -> "Unary":
+        """Returns what makes calls with one message each way."""
+        return self._open().unary_unary(_SERVICE + method)
+
+    def start(
+        self,
+        method: str,
+        request: Message | Iterator[bytes],
+        timeout: float | None = None,
+        lane: int | None = None,
+    ) -> Replies:
+        """Starts any call."""
+        connection: Any = self._open(lane)
+        path = _SERVICE + method
+        call: Replies = (
+            connection.unary_stream(path)(request.SerializeToString(), timeout)
+            if isinstance(request, Message)
+            else connection.stream_stream(path)(request, timeout)
+        )
+        return call
+
+    async def call(
         self, method: str, request: Message, reply: type[_Reply], timeout: float | None = None
     ) -> _Reply:
         """Makes a call with one message each way. A request that can have an id is given one."""
 
-        def attempt(channel: grpc.Channel, left: float | None, age: float) -> _Reply:
+        async def run(attempt: Attempt) -> bytes:
             if isinstance(request, pb.ExecuteRequest | pb.DeleteRequest):
-                _stamp(request.id, age)
-            send = channel.unary_unary(_SERVICE + method, _serialize, reply.FromString)
-            return send(request, timeout=left)
+                attempt.stamp(request.id)
+            elif isinstance(request, pb.UploadRequest):
+                attempt.stamp(request.options.id)
+            send = self.unary(method)
+            return await self.driver.call(send, request.SerializeToString(), attempt.seconds_left())
 
-        return self._persist(attempt, timeout)
+        return reply.FromString(await self._persist(run, timeout))
 
-    def upload(
-        self,
-        options: pb.UploadOptions,
-        messages: Callable[[pb.UploadOptions], Iterator[pb.UploadRequest]],
-    ) -> pb.UploadResponse:
-        """Calls Upload, with fresh messages for each attempt."""
+    async def perform(self, work: Callable[[Attempt], _T]) -> _T:
+        """Attempts work that blocks."""
+        return await self._persist(lambda tried: self.driver.run(lambda: work(tried), tried.cancel))
 
-        def attempt(channel: grpc.Channel, left: float | None, age: float) -> pb.UploadResponse:
-            _stamp(options.id, age)
-            send = channel.stream_unary(
-                _SERVICE + "Upload", _serialize, pb.UploadResponse.FromString
-            )
-            return send(messages(options), timeout=left)
+    async def describe_server(self) -> pb.GetServerInfoResponse:
+        """Goes before a call that has no deadline, to see that the server answers."""
+        return await self.call("GetServerInfo", pb.GetServerInfoRequest(), pb.GetServerInfoResponse)
 
-        return self._persist(attempt)
-
-    def stream(
-        self,
-        method: str,
-        request: Message,
-        reply: type[_Reply],
-        take: Callable[[Iterator[_Reply]], _T],
-    ) -> _T:
-        """Returns what `take` makes of a stream of replies, and cancels whatever it leaves."""
-
-        def attempt(channel: grpc.Channel, left: float | None, _age: float) -> _T:
-            send = channel.unary_stream(_SERVICE + method, _serialize, reply.FromString)
-            messages = send(request, timeout=left)
-            try:
-                return take(messages)
-            finally:
-                messages.cancel()
-
-        return self._persist(attempt)
-
-    def session(self) -> int:
+    async def session(self) -> int:
         """Returns the session, and opens one if there is none or it has ended."""
 
-        def attempt(channel: grpc.Channel, _left: float | None, _age: float) -> int:
-            send = channel.unary_stream(
-                _SERVICE + "OpenSession", _serialize, pb.OpenSessionResponse.FromString
-            )
-            call = send(pb.OpenSessionRequest())
-            opened = next(call).session
+        def start(_attempt: Attempt) -> int:
+            call = self.start("OpenSession", pb.OpenSessionRequest())
+            reply = next(call)
             with self._lock:
                 if self._session is None or not self._session[1].is_active():
-                    self._session = opened, call
-                else:  # Another thread was quicker.
+                    self._session = pb.OpenSessionResponse.FromString(reply).session, call
+                else:  # Another caller was quicker.
                     call.cancel()
                 return self._session[0]
 
         _forks.check_not_forked()
         if (session := self._session) is not None and session[1].is_active():
             return session[0]
-        # A session has no deadline, so an ordinary call first sees that the server answers.
-        self.call("GetServerInfo", pb.GetServerInfoRequest(), pb.GetServerInfoResponse)
-        return self._persist(attempt)
-
-    def _open(self) -> grpc.Channel:
-        _forks.check_not_forked()
-        with self._lock:
-            self._check_not_closed()
-            if self._channel is None:
-                options = [
-                    ("grpc.initial_reconnect_backoff_ms", 100),
-                    ("grpc.max_reconnect_backoff_ms", int(1000 * _LONGEST_PAUSE)),
-                ]
-                # gRPC obeys http_proxy, even for this machine, which no proxy can reach.
-                if self.address.startswith(_LOOPBACK):
-                    options.append(("grpc.enable_http_proxy", 0))
-                _forks.note_use(self)
-                self._channel = grpc.insecure_channel(self.address, options)
-            return self._channel
+        await self.describe_server()
+        return await self.perform(start)
 
     def _check_not_closed(self) -> None:
         if self._is_closed:
             raise make_error(grpc.StatusCode.FAILED_PRECONDITION, "the client is closed") from None
 
-    def _persist(
-        self,
-        attempt: Callable[[grpc.Channel, float | None, float], _T],
-        timeout: float | None = None,
+    async def _persist(
+        self, run: Callable[[Attempt], Awaitable[_T]], timeout: float | None = None
     ) -> _T:
-        """Calls `attempt(channel, seconds left, age)` again while the server is unavailable."""
+        """Runs attempts for as long as the server is unavailable, and the settings allow."""
         start = began = time.monotonic()
-        left = timeout = self.timeout if timeout is None else timeout
+        timeout = self.settings.timeout if timeout is None else timeout
+        deadline = None if timeout is None else start + timeout
         pause, paused = _FIRST_PAUSE, 0.0
         while True:
             try:
-                result = attempt(self._open(), left, began - start)
+                result = await run(Attempt(self, deadline, began - start))
+            except (grpc.RpcError, grpc.FutureCancelledError, Error) as cause:
+                self._check_not_closed()
+                error = error_of(cause)
             except ValueError:  # What gRPC raises if another thread has just closed the channel.
                 self._check_not_closed()
                 raise
-            except grpc.RpcError as error:
-                self._check_not_closed()
-                now = time.monotonic()
-                is_unavailable = error.code() == grpc.StatusCode.UNAVAILABLE
-                self._has_reached_server |= not is_unavailable or now - began > _LONGEST_PAUSE
-                paused += pause
-                left = None if timeout is None else start + timeout - now - pause
-                if (
-                    not is_unavailable
-                    or paused > self.retry_for
-                    or (paused > _RETRY_BEFORE_CONTACT and not self._has_reached_server)
-                    or (left is not None and left <= 0)
-                ):
-                    where = f"server {self.address}: " if is_unavailable else ""
-                    raise make_error(
-                        error.code(), where + (error.details() or error.code().name)
-                    ) from None
             else:
-                self._has_reached_server = True
+                self.has_reached_server = True
                 return result
-            time.sleep(pause)
+
+            now, paused = time.monotonic(), paused + pause
+            if not isinstance(error, UnavailableError):
+                self.has_reached_server = True
+                raise error
+            self.has_reached_server |= now - began > _LONGEST_PAUSE
+            message = f"server {self.settings.address}: {error}"
+            if deadline is not None and now >= deadline:
+                raise DeadlineExceededError(message)
+            if (
+                paused > self.settings.retry_for
+                or (paused > _RETRY_BEFORE_CONTACT and not self.has_reached_server)
+                or (deadline is not None and now + pause >= deadline)
+            ):
+                raise UnavailableError(message)
+            await self.driver.sleep(pause)
             began, pause = time.monotonic(), min(2 * pause, _LONGEST_PAUSE)

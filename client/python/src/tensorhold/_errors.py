@@ -59,3 +59,12 @@ def make_error(code: grpc.StatusCode, message: str) -> Error:
     error = _CLASS_OF_CODE.get(code, Error)(message)
     error.code = code
     return error
+
+
+def error_of(cause: Exception) -> Error:
+    """Returns the failure of a call as an `Error`."""
+    if isinstance(cause, Error):
+        return cause
+    if isinstance(cause, grpc.RpcError):
+        return make_error(cause.code(), cause.details() or cause.code().name)
+    return make_error(grpc.StatusCode.CANCELLED, "the call was cancelled")

@@ -23,6 +23,19 @@ def to_numpy(value: Any) -> npt.NDArray[Any]:  # noqa: ANN401
     return _from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)
 
 
+def view_in_place(value: Any) -> npt.NDArray[Any] | None:  # noqa: ANN401
+    """Returns an array whose elements are those of `value` itself, if there can be one."""
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(value, torch.Tensor) or not value.is_cpu or value.is_neg():
+        return None
+    try:
+        return _from_torch(value)
+    except TypeError:
+        return None
+
+
 def _from_torch(tensor: Any) -> npt.NDArray[Any]:  # noqa: ANN401
     torch = sys.modules["torch"]
     if tensor.dtype == torch.bfloat16:

@@ -97,7 +97,7 @@ class Lowering:
             self.too_large[member := str(len(self.too_large))] = array
             return pb.Operand(name=self.parking + member)
         self._inline_bytes += array.nbytes
-        data = bytes(bytes_of(array))
+        data = bytes_of(array).tobytes()
         return pb.Operand(array=pb.InlineArray(dtype=code_of(array), shape=array.shape, data=data))
 
 

@@ -1,6 +1,8 @@
 """What the server's replies become. The wire contract documents each field."""
 
+import functools
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -111,6 +113,7 @@ class OpInfo:
     category: str
 
 
+@functools.cache
 def _word(enum: str, number: int) -> str:
     """Turns ROUTE_PEER into "peer". A newer server may send a value that this client lacks."""
     value = pb.DESCRIPTOR.enum_types_by_name[enum].values_by_number.get(number)
@@ -142,11 +145,11 @@ def decode_stat(reply: pb.StatResponse) -> ArrayInfo | GroupInfo:
     return GroupInfo(group.name, group.array_count, group.size_bytes, group.version)
 
 
-def decode_response(response: pb.ExecuteResponse) -> Response:
-    """Decodes the reply to Execute."""
+def decode_response(response: pb.ExecuteResponse, places: Iterable[int]) -> Response:
+    """Decodes the reply to Execute, with the reports of the ops at those places."""
     reports = tuple(
         OpReport(tuple(r.devices), _word("Route", r.route), r.peer_bytes, r.staged_bytes)
-        for r in response.reports
+        for r in map(response.reports.__getitem__, places)
     )
     fetched = {
         f.info.name: np.frombuffer(bytearray(f.data), dtype_of(f.info.dtype)).reshape(f.info.shape)

@@ -1,75 +1,106 @@
-"""Cutting arrays into the messages of an upload, and assembling those of a download."""
+"""Uploads and downloads. A small one is one call, and a large one is striped."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+import itertools
+import queue
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
 
 import grpc
 import numpy as np
 
-from tensorhold._arrays import Array, bytes_of, code_of, dtype_of
+from tensorhold._arrays import Array, bytes_of, code_of
+from tensorhold._channel import Attempt, Channel
 from tensorhold._errors import make_error
+from tensorhold._regions import Regions
+from tensorhold._stripes import Striping
+from tensorhold._tape import Tape, data_of
 from tensorhold.v1 import tensorhold_pb2 as pb
 
-_CHUNK_BYTES = 1 << 20
+Placer: TypeAlias = Callable[[list[pb.ArrayInfo]], list[Array]]
+"""Returns the dense arrays that a download is to fill."""
+
+# Up to this, the further round trips of a striped transfer cost more than they save.
+_MAX_UNSTRIPED_BYTES = 2 << 20
 _ARRAYS_PER_MESSAGE = 1000
 
 
-def upload_messages(
-    arrays: Mapping[str, Array], options: pb.UploadOptions
-) -> Iterator[pb.UploadRequest]:
-    """Yields the messages that upload dense arrays. Small arrays share messages."""
-    message = pb.UploadRequest(options=options)
-    for name, array in arrays.items():
-        if len(message.arrays) == _ARRAYS_PER_MESSAGE:
-            yield message
-            message = pb.UploadRequest()
-        message.arrays.add(
-            name=name,
-            dtype=code_of(array),
-            shape=array.shape,
-            column_major=not array.flags.c_contiguous,
+async def upload(
+    channel: Channel, regions: Regions, arrays: Mapping[str, Array], options: pb.UploadOptions
+) -> int:
+    """Stores dense arrays, and returns their version."""
+    specs = [
+        pb.ArraySpec(
+            name=name, dtype=code_of(x), shape=x.shape, column_major=not x.flags.c_contiguous
         )
-
-    chunks = _chunks(map(bytes_of, arrays.values()))
-    message.data = next(chunks, b"")
-    yield message
-    for chunk in chunks:
-        yield pb.UploadRequest(data=chunk)
-
-
-def _chunks(buffers: Iterable[memoryview]) -> Iterator[bytes]:
-    pieces: list[memoryview] = []
-    room = _CHUNK_BYTES
-    for buffer in buffers:
-        rest = buffer
-        while len(rest) >= room:
-            yield b"".join([*pieces, rest[:room]])
-            pieces, room, rest = [], _CHUNK_BYTES, rest[room:]
-        pieces.append(rest)
-        room -= len(rest)
-    if room < _CHUNK_BYTES:
-        yield b"".join(pieces)
+        for name, x in arrays.items()
+    ]
+    data = Tape(map(bytes_of, arrays.values()))
+    if data.size > _MAX_UNSTRIPED_BYTES or len(specs) > _ARRAYS_PER_MESSAGE:
+        return await channel.perform(
+            lambda tried: _upload_striped(tried, regions, options, specs, data)
+        )
+    # On the wire, a stream of one message is a plain call; and in Python that takes fewer threads.
+    request = pb.UploadRequest(options=options, arrays=specs, data=data.join())
+    return (await channel.call("Upload", request, pb.UploadResponse)).version
 
 
-def assemble_download(messages: Iterable[pb.DownloadResponse]) -> dict[str, Array]:
-    """Returns the arrays of a download, by their full names."""
-    arrays: dict[str, Array] = {}
-    unfilled: deque[memoryview] = deque()
-    for message in messages:
-        for info in message.arrays:
-            array = arrays[info.name] = np.empty(tuple(info.shape), dtype_of(info.dtype))
-            if array.size:
-                unfilled.append(bytes_of(array))
-        data = memoryview(message.data)
-        while data:
-            if not unfilled:
-                raise make_error(grpc.StatusCode.INTERNAL, "the server sent too much data")
-            target = unfilled.popleft()
-            size = min(len(target), len(data))
-            target[:size] = data[:size]
-            data = data[size:]
-            if size < len(target):
-                unfilled.appendleft(target[size:])
-    if unfilled or not arrays:
-        raise make_error(grpc.StatusCode.INTERNAL, "the server sent too little data")
-    return arrays
+def _upload_striped(
+    attempt: Attempt,
+    regions: Regions,
+    options: pb.UploadOptions,
+    specs: list[pb.ArraySpec],
+    data: Tape,
+) -> int:
+    attempt.stamp(options.id)
+    outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+    for start in range(0, len(specs), _ARRAYS_PER_MESSAGE):
+        end = start + _ARRAYS_PER_MESSAGE
+        message = pb.OpenUploadRequest(
+            options=None if start else options,
+            arrays=specs[start:end],
+            more_arrays=end < len(specs),
+        )
+        outbox.put(message.SerializeToString())
+    try:
+        with attempt.stream("OpenUpload", iter(outbox.get, None)) as replies:
+            reply = pb.OpenUploadResponse.FromString(next(replies))
+            if reply.HasField("ticket"):
+                Striping(attempt, reply.ticket, data, is_upload=True).move(regions)
+                outbox.put(pb.OpenUploadRequest(commit=True).SerializeToString())
+                reply = pb.OpenUploadResponse.FromString(next(replies))
+            list(replies)
+            return reply.version
+    finally:
+        outbox.put(None)
+
+
+def download(
+    attempt: Attempt, regions: Regions, request: pb.DownloadRequest, place: Placer
+) -> dict[str, Array]:
+    """Returns the arrays by their full names."""
+    request.stripe_above_bytes = _MAX_UNSTRIPED_BYTES
+    with attempt.stream("Download", request) as replies:
+        infos: list[pb.ArrayInfo] = []
+        for reply in replies:
+            message = pb.DownloadResponse.FromString(reply)
+            infos += message.arrays
+            if message.ticket or message.data:
+                break
+        if not infos:
+            raise make_error(grpc.StatusCode.INTERNAL, "the server listed no arrays")
+        arrays = place(infos)
+        data = Tape(map(bytes_of, arrays))
+        if message.ticket:
+            Striping(attempt, message.ticket, data, is_upload=False).move(regions)
+            list(replies)  # It ends once the server has let go of the arrays.
+        else:
+            rest = (data_of(reply, pb.DownloadResponse) for reply in replies)
+            data.fill(itertools.chain([np.frombuffer(message.data, np.uint8)], rest))
+    return {info.name: array for info, array in zip(infos, arrays, strict=True)}
+
+
+def describe(attempt: Attempt, request: pb.DownloadRequest) -> pb.ArrayInfo:
+    """Returns the first array of a download, and leaves the data where it is."""
+    request.stripe_above_bytes = 0
+    with attempt.stream("Download", request) as replies:
+        return pb.DownloadResponse.FromString(next(replies)).arrays[0]

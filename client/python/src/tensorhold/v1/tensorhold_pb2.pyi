@@ -187,22 +187,116 @@ class UploadResponse(_message.Message):
     def __init__(self, version: _Optional[int] = ...) -> None: ...
 
 class DownloadRequest(_message.Message):
-    __slots__ = ("name", "ops", "temporaries")
+    __slots__ = ("name", "ops", "temporaries", "stripe_above_bytes")
     NAME_FIELD_NUMBER: _ClassVar[int]
     OPS_FIELD_NUMBER: _ClassVar[int]
     TEMPORARIES_FIELD_NUMBER: _ClassVar[int]
+    STRIPE_ABOVE_BYTES_FIELD_NUMBER: _ClassVar[int]
     name: str
     ops: _containers.RepeatedCompositeFieldContainer[Op]
     temporaries: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., temporaries: _Optional[_Iterable[str]] = ...) -> None: ...
+    stripe_above_bytes: int
+    def __init__(self, name: _Optional[str] = ..., ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., temporaries: _Optional[_Iterable[str]] = ..., stripe_above_bytes: _Optional[int] = ...) -> None: ...
 
 class DownloadResponse(_message.Message):
-    __slots__ = ("arrays", "data")
+    __slots__ = ("arrays", "data", "ticket")
     ARRAYS_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
+    TICKET_FIELD_NUMBER: _ClassVar[int]
     arrays: _containers.RepeatedCompositeFieldContainer[ArrayInfo]
     data: bytes
-    def __init__(self, arrays: _Optional[_Iterable[_Union[ArrayInfo, _Mapping]]] = ..., data: _Optional[bytes] = ...) -> None: ...
+    ticket: str
+    def __init__(self, arrays: _Optional[_Iterable[_Union[ArrayInfo, _Mapping]]] = ..., data: _Optional[bytes] = ..., ticket: _Optional[str] = ...) -> None: ...
+
+class OpenUploadRequest(_message.Message):
+    __slots__ = ("options", "arrays", "more_arrays", "commit")
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    ARRAYS_FIELD_NUMBER: _ClassVar[int]
+    MORE_ARRAYS_FIELD_NUMBER: _ClassVar[int]
+    COMMIT_FIELD_NUMBER: _ClassVar[int]
+    options: UploadOptions
+    arrays: _containers.RepeatedCompositeFieldContainer[ArraySpec]
+    more_arrays: bool
+    commit: bool
+    def __init__(self, options: _Optional[_Union[UploadOptions, _Mapping]] = ..., arrays: _Optional[_Iterable[_Union[ArraySpec, _Mapping]]] = ..., more_arrays: bool = ..., commit: bool = ...) -> None: ...
+
+class OpenUploadResponse(_message.Message):
+    __slots__ = ("ticket", "version")
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    ticket: str
+    version: int
+    def __init__(self, ticket: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class Stripe(_message.Message):
+    __slots__ = ("ticket", "offset", "size_bytes")
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    ticket: str
+    offset: int
+    size_bytes: int
+    def __init__(self, ticket: _Optional[str] = ..., offset: _Optional[int] = ..., size_bytes: _Optional[int] = ...) -> None: ...
+
+class WriteStripeRequest(_message.Message):
+    __slots__ = ("stripe", "data")
+    STRIPE_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    stripe: Stripe
+    data: bytes
+    def __init__(self, stripe: _Optional[_Union[Stripe, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class WriteStripeResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ReadStripeRequest(_message.Message):
+    __slots__ = ("stripe",)
+    STRIPE_FIELD_NUMBER: _ClassVar[int]
+    stripe: Stripe
+    def __init__(self, stripe: _Optional[_Union[Stripe, _Mapping]] = ...) -> None: ...
+
+class ReadStripeResponse(_message.Message):
+    __slots__ = ("data",)
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    def __init__(self, data: _Optional[bytes] = ...) -> None: ...
+
+class SharedRange(_message.Message):
+    __slots__ = ("ticket", "offset", "size_bytes")
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    ticket: str
+    offset: int
+    size_bytes: int
+    def __init__(self, ticket: _Optional[str] = ..., offset: _Optional[int] = ..., size_bytes: _Optional[int] = ...) -> None: ...
+
+class CopyStripeRequest(_message.Message):
+    __slots__ = ("stripe", "ranges")
+    STRIPE_FIELD_NUMBER: _ClassVar[int]
+    RANGES_FIELD_NUMBER: _ClassVar[int]
+    stripe: Stripe
+    ranges: _containers.RepeatedCompositeFieldContainer[SharedRange]
+    def __init__(self, stripe: _Optional[_Union[Stripe, _Mapping]] = ..., ranges: _Optional[_Iterable[_Union[SharedRange, _Mapping]]] = ...) -> None: ...
+
+class CopyStripeResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class OpenSharedMemoryRequest(_message.Message):
+    __slots__ = ("size_bytes", "if_spare")
+    SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    IF_SPARE_FIELD_NUMBER: _ClassVar[int]
+    size_bytes: int
+    if_spare: bool
+    def __init__(self, size_bytes: _Optional[int] = ..., if_spare: bool = ...) -> None: ...
+
+class OpenSharedMemoryResponse(_message.Message):
+    __slots__ = ("ticket",)
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    ticket: str
+    def __init__(self, ticket: _Optional[str] = ...) -> None: ...
 
 class InlineArray(_message.Message):
     __slots__ = ("dtype", "shape", "data")
@@ -385,6 +479,34 @@ class ExecuteResponse(_message.Message):
     fetched: _containers.RepeatedCompositeFieldContainer[FetchedArray]
     def __init__(self, version: _Optional[int] = ..., reports: _Optional[_Iterable[_Union[OpReport, _Mapping]]] = ..., fetched: _Optional[_Iterable[_Union[FetchedArray, _Mapping]]] = ...) -> None: ...
 
+class PipelineRequest(_message.Message):
+    __slots__ = ("requests",)
+    REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    requests: _containers.RepeatedCompositeFieldContainer[ExecuteRequest]
+    def __init__(self, requests: _Optional[_Iterable[_Union[ExecuteRequest, _Mapping]]] = ...) -> None: ...
+
+class Failure(_message.Message):
+    __slots__ = ("code", "message")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    code: int
+    message: str
+    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
+
+class Outcome(_message.Message):
+    __slots__ = ("response", "failure")
+    RESPONSE_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    response: ExecuteResponse
+    failure: Failure
+    def __init__(self, response: _Optional[_Union[ExecuteResponse, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+
+class PipelineResponse(_message.Message):
+    __slots__ = ("outcomes",)
+    OUTCOMES_FIELD_NUMBER: _ClassVar[int]
+    outcomes: _containers.RepeatedCompositeFieldContainer[Outcome]
+    def __init__(self, outcomes: _Optional[_Iterable[_Union[Outcome, _Mapping]]] = ...) -> None: ...
+
 class StatRequest(_message.Message):
     __slots__ = ("name",)
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -442,14 +564,16 @@ class OpenSessionResponse(_message.Message):
     def __init__(self, session: _Optional[int] = ...) -> None: ...
 
 class DeleteRequest(_message.Message):
-    __slots__ = ("names", "missing_ok", "id")
+    __slots__ = ("names", "missing_ok", "id", "preconditions")
     NAMES_FIELD_NUMBER: _ClassVar[int]
     MISSING_OK_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
+    PRECONDITIONS_FIELD_NUMBER: _ClassVar[int]
     names: _containers.RepeatedScalarFieldContainer[str]
     missing_ok: bool
     id: RequestId
-    def __init__(self, names: _Optional[_Iterable[str]] = ..., missing_ok: bool = ..., id: _Optional[_Union[RequestId, _Mapping]] = ...) -> None: ...
+    preconditions: _containers.RepeatedCompositeFieldContainer[Precondition]
+    def __init__(self, names: _Optional[_Iterable[str]] = ..., missing_ok: bool = ..., id: _Optional[_Union[RequestId, _Mapping]] = ..., preconditions: _Optional[_Iterable[_Union[Precondition, _Mapping]]] = ...) -> None: ...
 
 class DeleteResponse(_message.Message):
     __slots__ = ("deleted_count",)
@@ -484,16 +608,18 @@ class LinkInfo(_message.Message):
     def __init__(self, device: _Optional[str] = ..., peer: _Optional[str] = ..., state: _Optional[_Union[LinkState, str]] = ...) -> None: ...
 
 class GetServerInfoResponse(_message.Message):
-    __slots__ = ("version", "devices", "links", "array_count")
+    __slots__ = ("version", "devices", "links", "array_count", "shared_memory_socket")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
     LINKS_FIELD_NUMBER: _ClassVar[int]
     ARRAY_COUNT_FIELD_NUMBER: _ClassVar[int]
+    SHARED_MEMORY_SOCKET_FIELD_NUMBER: _ClassVar[int]
     version: str
     devices: _containers.RepeatedCompositeFieldContainer[DeviceInfo]
     links: _containers.RepeatedCompositeFieldContainer[LinkInfo]
     array_count: int
-    def __init__(self, version: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[DeviceInfo, _Mapping]]] = ..., links: _Optional[_Iterable[_Union[LinkInfo, _Mapping]]] = ..., array_count: _Optional[int] = ...) -> None: ...
+    shared_memory_socket: str
+    def __init__(self, version: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[DeviceInfo, _Mapping]]] = ..., links: _Optional[_Iterable[_Union[LinkInfo, _Mapping]]] = ..., array_count: _Optional[int] = ..., shared_memory_socket: _Optional[str] = ...) -> None: ...
 
 class ListOpsRequest(_message.Message):
     __slots__ = ()

@@ -1,0 +1,198 @@
+#include "client/cpp/carrier.h"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "engine/core/divide_up.h"
+#include "engine/core/fail.h"
+
+namespace tensorhold {
+namespace {
+
+/// A lane that is quicker than the rest takes more stripes, so each should have several.
+constexpr std::size_t kStripesForEachLane = 2;
+constexpr std::size_t kMaxStripeBytes = 64 * kMiB;
+
+std::size_t even_stripe_bytes(const Carrier& carrier) {
+  const std::size_t chunks = divide_up(carrier.size_bytes(), wire::kChunkBytes);
+  return std::min(divide_up(chunks, carrier.lanes() * kStripesForEachLane) * wire::kChunkBytes,
+                  kMaxStripeBytes);
+}
+
+class NetworkCarrier final : public Carrier {
+ public:
+  using Carrier::Carrier;
+
+  std::size_t stripe_bytes() const override { return even_stripe_bytes(*this); }
+
+  WritableBytes buffer(std::size_t lane) override {
+    buffers_.at(lane).resize(kBufferBytes);
+    return buffers_.at(lane);
+  }
+
+  void write(std::size_t lane, std::size_t offset, const ReadableTape& data) override {
+    wire::Lender lender;
+    with_call(connection().lane(lane), "WriteStripe", [&](RawCall& call) {
+      v1::WriteStripeRequest first;
+      *first.mutable_stripe() = describe(offset, data.size());
+      if (call.write(wire::serialize(first))) send_data<v1::WriteStripeRequest>(call, lender, data);
+      call.read<v1::WriteStripeResponse>();
+    });
+  }
+
+  void read(std::size_t lane, std::size_t offset, const WritableTape& data) override {
+    with_call(connection().lane(lane), "ReadStripe", [&](RawCall& call) {
+      v1::ReadStripeRequest request;
+      *request.mutable_stripe() = describe(offset, data.size());
+      call.write(wire::serialize(request), true);
+      std::size_t at = 0;
+      for (grpc::ByteBuffer message; call.read(message);) {
+        const wire::Parcel<v1::ReadStripeResponse> parcel(message);
+        if (parcel.data().size() > data.size() - at) {
+          fail(ErrorCode::kInternal, "the server sent more data than the stripe has");
+        }
+        for (const Bytes run : parcel.data().runs()) {
+          data.copy_from(std::exchange(at, at + run.size()), run);
+        }
+      }
+      if (at < data.size()) {
+        fail(ErrorCode::kInternal, "the server sent less data than the stripe has");
+      }
+    });
+  }
+
+ private:
+  std::vector<std::vector<std::byte>> buffers_{lanes()};
+};
+
+/// Data that lies in the user's regions moves straight from or to there, and the rest through the
+/// lane's buffer.
+class SharedCarrier final : public Carrier {
+ public:
+  SharedCarrier(Transfer transfer, std::span<const Bytes> memory) : Carrier(std::move(transfer)) {
+    for (const Bytes run : memory) {
+      const std::shared_ptr<Region> region = connection().regions().find(run);
+      if (!region || (!direct_.contains(region->bytes().data()) && !region->is_open())) continue;
+      direct_.emplace(region->bytes().data(), region);
+      buffered_bytes_ -= run.size();
+    }
+  }
+
+  /// False if it needs buffers, and cannot have them.
+  bool take_buffers(Deadline deadline) {
+    if (buffered_bytes_ == 0) return true;
+    buffers_ = connection().regions().take_buffers(lanes() * kBufferBytes, deadline);
+    return buffers_ != nullptr;
+  }
+
+  std::size_t stripe_bytes() const override {
+    if (buffered_bytes_ > kBufferBytes) return kBufferBytes;
+    return std::max(even_stripe_bytes(*this), kMaxStripeBytes / 2);
+  }
+
+  WritableBytes buffer(std::size_t lane) override {
+    return buffers_->bytes().subspan(lane * kBufferBytes, kBufferBytes);
+  }
+
+  void write(std::size_t lane, std::size_t offset, const ReadableTape& data) override {
+    const auto [request, buffered] = plan(lane, offset, data);
+    if (buffered.size() > 0) buffered.copy_to(0, buffer(lane).first(buffered.size()));
+    copy(request);
+  }
+
+  void read(std::size_t lane, std::size_t offset, const WritableTape& data) override {
+    const auto [request, buffered] = plan(lane, offset, data);
+    copy(request);
+    if (buffered.size() > 0) buffered.copy_from(0, buffer(lane).first(buffered.size()));
+  }
+
+  void finish() override {
+    if (buffers_) connection().regions().give_back(std::move(buffers_));
+  }
+
+ private:
+  /// The request for a stripe, and those of its bytes that must pass through the buffer.
+  template <class Byte>
+  std::pair<v1::CopyStripeRequest, Tape<Byte>> plan(std::size_t lane, std::size_t offset,
+                                                    const Tape<Byte>& data) {
+    v1::CopyStripeRequest request;
+    *request.mutable_stripe() = describe(offset, data.size());
+    Tape<Byte> buffered;
+    for (const std::span<Byte> run : data.runs()) {
+      if (const Region* region = region_of(run)) {
+        add_range(request, *region, run);
+      } else {
+        add_range(request, *buffers_, buffer(lane).subspan(buffered.size(), run.size()));
+        buffered.append(run);
+      }
+    }
+    return {std::move(request), std::move(buffered)};
+  }
+
+  static void add_range(v1::CopyStripeRequest& request, const Region& region, Bytes bytes) {
+    const auto offset = static_cast<std::size_t>(bytes.data() - region.bytes().data());
+    v1::SharedRange* range =
+        request.ranges().empty() ? nullptr : &*request.mutable_ranges()->rbegin();
+    if (range == nullptr || range->ticket() != region.ticket() ||
+        range->offset() + range->size_bytes() != offset) {
+      range = request.add_ranges();
+      range->set_ticket(region.ticket());
+      range->set_offset(offset);
+    }
+    range->set_size_bytes(range->size_bytes() + bytes.size());
+  }
+
+  const Region* region_of(Bytes run) const {
+    if (buffers_ && buffers_->holds(run)) return buffers_.get();
+    const auto after = direct_.upper_bound(run.data());
+    if (after == direct_.begin()) return nullptr;
+    const Region& region = *std::prev(after)->second;
+    return region.holds(run) ? &region : nullptr;
+  }
+
+  void copy(const v1::CopyStripeRequest& request) const {
+    with_call(connection().channel(), "CopyStripe", [&](RawCall& call) {
+      call.write(wire::serialize(request), true);
+      call.read<v1::CopyStripeResponse>();
+    });
+  }
+
+  /// The open regions that the data lies in, by their addresses.
+  std::map<const std::byte*, std::shared_ptr<Region>> direct_;
+  std::size_t buffered_bytes_ = size_bytes();
+  std::shared_ptr<Region> buffers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Carrier> Carrier::choose(Transfer transfer, std::span<const Bytes> memory) {
+  transfer.connection.note_contact();
+  auto shared = std::make_unique<SharedCarrier>(transfer, memory);
+  if (shared->take_buffers(transfer.deadline)) return shared;
+  return std::make_unique<NetworkCarrier>(std::move(transfer));
+}
+
+v1::Stripe Carrier::describe(std::size_t offset, std::size_t size) const {
+  v1::Stripe stripe;
+  stripe.set_ticket(transfer_.ticket);
+  stripe.set_offset(offset);
+  stripe.set_size_bytes(size);
+  return stripe;
+}
+
+void Carrier::with_call(const std::shared_ptr<grpc::Channel>& channel, std::string_view method,
+                        const std::function<void(RawCall&)>& use) const {
+  try {
+    RawCall call(channel, method, transfer_.deadline, stop_.get_token());
+    use(call);
+    call.finish();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kFailedPrecondition) throw;
+    throw Error(ErrorCode::kUnavailable, error.what());
+  }
+}
+
+}  // namespace tensorhold

@@ -1,0 +1,79 @@
+#include "client/cpp/raw_call.h"
+
+#include <string>
+#include <utility>
+
+#include "engine/core/fail.h"
+#include "proto/wire.h"
+#include "tensorhold/v1/tensorhold.grpc.pb.h"
+
+namespace tensorhold {
+
+void check_status(const grpc::Status& status) {
+  if (!status.ok()) throw wire::decode(status);
+}
+
+RawCall::RawCall(const std::shared_ptr<grpc::Channel>& channel, std::string_view method,
+                 Deadline deadline, const std::stop_token& stop)
+    : on_stop_(stop, [this] { context_.TryCancel(); }) {
+  context_.set_deadline(deadline);
+  context_.set_initial_metadata_corked(true);
+  const std::string path =
+      fmt::format("/{}/{}", v1::TensorholdService::service_full_name(), method);
+  stream_ = grpc::GenericStub(channel).PrepareCall(&context_, path, &queue_);
+  stream_->StartCall(nullptr);  // Being corked, this step has no completion.
+}
+
+RawCall::~RawCall() {
+  if (!has_status_) context_.TryCancel();
+  queue_.Shutdown();
+  void* tag = nullptr;
+  bool ok = false;
+  while (queue_.Next(&tag, &ok)) {
+  }
+}
+
+bool RawCall::await() {
+  void* tag = nullptr;
+  bool ok = false;
+  return queue_.Next(&tag, &ok) && ok;
+}
+
+bool RawCall::write(const grpc::ByteBuffer& message, bool is_last) {
+  grpc::WriteOptions options;
+  if (is_last) options.set_last_message();
+  stream_->Write(message, options, this);
+  return await();
+}
+
+bool RawCall::read(grpc::ByteBuffer& message) {
+  if (!has_status_) {
+    stream_->Read(&message, this);
+    if (await()) return true;
+    ask_for_status();
+    await();
+    has_status_ = true;
+  }
+  check_status(status_);
+  return false;
+}
+
+void RawCall::finish() {
+  grpc::ByteBuffer message;
+  if (read(message)) fail(ErrorCode::kInternal, "the server sent more than it should");
+}
+
+void RawCall::ask_for_status() {
+  if (!std::exchange(has_asked_for_status_, true)) stream_->Finish(&status_, this);
+}
+
+bool RawCall::has_ended() {
+  ask_for_status();
+  void* tag = nullptr;
+  bool ok = false;
+  has_status_ = has_status_ || queue_.AsyncNext(&tag, &ok, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
+                                   grpc::CompletionQueue::GOT_EVENT;
+  return has_status_;
+}
+
+}  // namespace tensorhold

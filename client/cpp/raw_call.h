@@ -1,0 +1,69 @@
+#pragma once
+
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+#include <grpcpp/completion_queue.h>
+#include <grpcpp/generic/generic_stub.h>
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string_view>
+
+#include "engine/core/error.h"
+#include "engine/core/immovable.h"
+#include "proto/parcel.h"
+
+namespace tensorhold {
+
+using Deadline = std::chrono::system_clock::time_point;
+
+/// Throws unless the status is OK.
+void check_status(const grpc::Status& status);
+
+/// A call of any method, whose messages are bytes. It has no thread: each step blocks its caller,
+/// and throws if the call has failed. Destruction cancels a call that has not ended.
+class RawCall : Immovable {
+ public:
+  /// A stop cancels it. The call begins with its first message.
+  RawCall(const std::shared_ptr<grpc::Channel>& channel, std::string_view method,
+          Deadline deadline = Deadline::max(), const std::stop_token& stop = {});
+  ~RawCall();
+
+  /// False if the server has answered already; `read` then has the answer.
+  bool write(const grpc::ByteBuffer& message, bool is_last = false);
+
+  /// False at the end of a call that has succeeded.
+  bool read(grpc::ByteBuffer& message);
+
+  /// For a message that must come.
+  template <class Message>
+  Message read() {
+    grpc::ByteBuffer bytes;
+    if (!read(bytes)) throw Error(ErrorCode::kInternal, "the server ended a call too soon");
+    Message message;
+    wire::parse(bytes, message);
+    return message;
+  }
+
+  /// Waits for the end of a call that has no more messages.
+  void finish();
+
+  /// For such a call too. Never blocks.
+  bool has_ended();
+
+ private:
+  bool await();
+  void ask_for_status();
+
+  grpc::ClientContext context_;
+  grpc::CompletionQueue queue_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+  std::stop_callback<std::function<void()>> on_stop_;
+  grpc::Status status_;
+  bool has_asked_for_status_ = false;
+  bool has_status_ = false;
+};
+
+}  // namespace tensorhold

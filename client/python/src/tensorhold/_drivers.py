@@ -1,0 +1,132 @@
+"""The two ways in which a client waits.
+
+All of a client's logic is written once, as coroutines that wait only through a driver. Under
+`Blocking` they never suspend, and so need no event loop.
+"""
+
+import asyncio
+import functools
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar
+
+import grpc
+
+from tensorhold._errors import InvalidArgumentError
+
+_T = TypeVar("_T")
+_P = ParamSpec("_P")
+
+if TYPE_CHECKING:
+    Unary: TypeAlias = grpc.UnaryUnaryMultiCallable[bytes, bytes]
+
+# So many that small transfers do not queue behind large ones. They start only as they are needed.
+_MAX_THREADS = 256
+
+
+class Driver(Protocol):
+    """What a client's coroutines may wait for."""
+
+    async def sleep(self, seconds: float) -> None:
+        """Pauses."""
+
+    async def call(self, send: "Unary", request: bytes, timeout: float | None) -> bytes:
+        """Makes a call with one message each way."""
+
+    async def run(self, work: Callable[[], _T], cancel: Callable[[], None]) -> _T:
+        """Does work that blocks. `cancel` makes it end soon."""
+
+    async def settle(self, future: Future[Any], timeout: float | None = None) -> None:
+        """Waits until a future has its result or its exception, or the time has passed."""
+
+    def finish(self, coroutine: Coroutine[Any, Any, _T]) -> _T:
+        """Runs a coroutine for a caller that cannot await it."""
+
+
+class Blocking(Driver):
+    """Waits on the calling thread."""
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def call(self, send: "Unary", request: bytes, timeout: float | None) -> bytes:
+        return send(request, timeout=timeout)
+
+    async def run(self, work: Callable[[], _T], cancel: Callable[[], None]) -> _T:
+        return work()
+
+    async def settle(self, future: Future[Any], timeout: float | None = None) -> None:
+        wait([future], timeout)
+
+    def finish(self, coroutine: Coroutine[Any, Any, _T]) -> _T:
+        try:
+            coroutine.send(None)
+        except StopIteration as end:
+            result: _T = end.value
+            return result
+        raise AssertionError("a blocking client's coroutine has suspended")
+
+
+class Asyncio(Driver):
+    """Lets the running event loop go on. Cancelling a task cancels its call."""
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def call(self, send: "Unary", request: bytes, timeout: float | None) -> bytes:
+        call = send.future(request, timeout=timeout)
+        try:
+            await self.settle(call)
+        finally:
+            call.cancel()
+        return call.result()
+
+    async def run(self, work: Callable[[], _T], cancel: Callable[[], None]) -> _T:
+        future = _threads().submit(work)
+        try:
+            await self.settle(future)
+        except asyncio.CancelledError:
+            cancel()
+            await self.settle(future)  # Until then it may write to the caller's arrays.
+            raise
+        return future.result()
+
+    async def settle(
+        self, future: "Future[Any] | grpc.Future[Any]", timeout: float | None = None
+    ) -> None:
+        loop = asyncio.get_running_loop()
+        settled = asyncio.Event()
+
+        def wake(_future: object) -> None:
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(settled.set)
+
+        future.add_done_callback(wake)
+        if timeout is not None:
+            loop.call_later(timeout, settled.set)
+        await settled.wait()
+
+    def finish(self, coroutine: Coroutine[Any, Any, _T]) -> _T:
+        coroutine.close()
+        raise InvalidArgumentError(
+            "this would block the event loop; pass the handle to `await hold.get`, `put` or `run`"
+        )
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MAX_THREADS, "tensorhold")
+
+
+def blocking(
+    method: Callable[Concatenate[Any, _P], Coroutine[Any, Any, _T]],
+) -> Callable[Concatenate[Any, _P], _T]:
+    """Turns a coroutine method into a plain one, for a class that holds its object as `_core`."""
+    finish = Blocking().finish
+
+    @functools.wraps(method)
+    def run(self: Any, /, *arguments: _P.args, **options: _P.kwargs) -> _T:  # noqa: ANN401
+        return finish(method(self._core, *arguments, **options))
+
+    return run

@@ -1,0 +1,235 @@
+"""Sending requests without waiting for their replies."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import grpc
+
+from tensorhold import _forks
+from tensorhold._calls import Calls, Execution
+from tensorhold._channel import Channel
+from tensorhold._drivers import blocking
+from tensorhold._errors import Error, InvalidArgumentError, error_of, make_error
+from tensorhold._replies import Response
+from tensorhold._requests import Attribute, Op, Operand, Output
+from tensorhold._tape import CHUNK_BYTES
+from tensorhold.v1 import tensorhold_pb2 as pb
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_Future = TypeVar("_Future")
+
+# Past this, a sender waits. A request counts as at least the second, for its objects.
+_MAX_UNANSWERED_BYTES = 8 << 20
+_MIN_REQUEST_BYTES = 2 << 10
+
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
+
+
+class _Stream:
+    """The call. Requests that gather while a message is on its way share the next one."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._changed = threading.Condition()
+        self._unsent: deque[bytes] = deque()
+        self._unanswered: deque[tuple[Execution, Future[Response], int]] = deque()
+        self._unanswered_bytes = 0
+        self._refusal: Error | None = None
+        self.ended: Future[None] = Future()
+        self.call = channel.start("Pipeline", self._messages())
+        threading.Thread(target=self._receive, name="tensorhold-pipeline", daemon=True).start()
+
+    def send(self, execution: Execution) -> Future[Response]:
+        _forks.check_not_forked()
+        future: Future[Response] = Future()
+        future.set_running_or_notify_cancel()  # What has been sent cannot be cancelled.
+        # Serialised messages that are joined read as one, with all their requests.
+        message = pb.PipelineRequest(requests=[execution.request]).SerializeToString()
+        size = max(len(message), _MIN_REQUEST_BYTES)
+        with self._changed:
+            if self._refusal is not None:
+                raise make_error(self._refusal.code, f"the pipeline has ended: {self._refusal}")
+            self._unsent.append(message)
+            self._unanswered.append((execution, future, size))
+            self._unanswered_bytes += size
+            self._changed.notify()
+        return future
+
+    def obstacle(self) -> Future[Response] | None:
+        """Returns a request to wait for, if the server is too far behind."""
+        with self._changed:
+            is_full = self._unanswered and self._unanswered_bytes > _MAX_UNANSWERED_BYTES
+            return self._unanswered[0][1] if is_full else None
+
+    def refuse_more(self, reason: Error) -> None:
+        with self._changed:
+            self._refusal = self._refusal or reason
+            self._changed.notify()
+
+    def _messages(self) -> Iterator[bytes]:
+        while True:
+            message = bytearray()
+            with self._changed:
+                self._changed.wait_for(lambda: self._unsent or self._refusal)
+                while self._unsent and len(message) < CHUNK_BYTES:
+                    message += self._unsent.popleft()
+            if not message:
+                return
+            yield bytes(message)
+
+    def _receive(self) -> None:
+        error = make_error(grpc.StatusCode.INTERNAL, "the server's replies do not fit the requests")
+        try:
+            for message in self.call:
+                for outcome in pb.PipelineResponse.FromString(message).outcomes:
+                    self._answer(outcome)
+        except grpc.RpcError as cause:
+            error = error_of(cause)
+        finally:
+            self.call.cancel()
+            self.refuse_more(error)
+            with self._changed:
+                unanswered, self._unanswered = self._unanswered, deque()
+            for _, future, _ in unanswered:
+                future.set_exception(make_error(error.code, str(error)))
+            self.ended.set_result(None)
+
+    def _answer(self, outcome: pb.Outcome) -> None:
+        execution, future, size = self._unanswered[0]
+        response = None if outcome.HasField("failure") else execution.decode(outcome.response)
+        with self._changed:
+            self._unanswered.popleft()
+            self._unanswered_bytes -= size
+        if response is not None:
+            future.set_result(response)
+        else:
+            code = _CODES.get(outcome.failure.code, grpc.StatusCode.UNKNOWN)
+            future.set_exception(make_error(code, outcome.failure.message))
+
+
+class _Core(Generic[_Future]):
+    """The logic of both kinds of pipeline, which differ in their futures."""
+
+    def __init__(self, calls: Calls, wrap: Callable[[Future[Response]], _Future]) -> None:
+        self._calls = calls
+        self._wrap = wrap
+        self._stream: _Stream | None = None
+
+    async def _open(self) -> None:
+        await self._calls.channel.describe_server()
+        self._stream = _Stream(self._calls.channel)
+
+    async def _close(self) -> None:
+        stream, self._stream = self._stream, None
+        if stream is None or _forks.is_forked():
+            return
+        stream.refuse_more(make_error(grpc.StatusCode.FAILED_PRECONDITION, "it is closed"))
+        try:
+            await self._calls.channel.driver.settle(
+                stream.ended, self._calls.channel.settings.timeout
+            )
+        finally:
+            stream.call.cancel()
+
+    async def execute(
+        self,
+        ops: Iterable[Op],
+        *,
+        temporaries: Iterable[str] = (),
+        fetch: Iterable[str] = (),
+        preconditions: Mapping[str, int] | None = None,
+        ttl: float | None = None,
+        scratch: bool = False,
+        request_id: str | None = None,
+    ) -> _Future:
+        """Sends a request like `Client.execute`, and returns the future of its `Response`.
+
+        It waits only while the server is thousands of requests, or megabytes, behind.
+        """
+        if (stream := self._stream) is None:
+            raise make_error(
+                grpc.StatusCode.FAILED_PRECONDITION, "a pipeline works only within its `with` block"
+            )
+        terms = await self._calls.terms(preconditions, ttl, scratch, request_id)
+        execution = self._calls.prepare(ops, terms, temporaries, fetch)
+        if execution.lowering.too_large:
+            raise InvalidArgumentError(
+                "in a pipeline, NumPy operands may take 2 MiB; put them first"
+            )
+        future = stream.send(execution)
+        while (obstacle := stream.obstacle()) is not None:
+            await self._calls.channel.driver.settle(obstacle)
+        return self._wrap(future)
+
+    async def run(
+        self,
+        /,
+        op: str,
+        inputs: Sequence[Operand] = (),
+        outputs: Sequence[Output] = (),
+        *,
+        device: str | None = None,
+        preconditions: Mapping[str, int] | None = None,
+        ttl: float | None = None,
+        scratch: bool = False,
+        request_id: str | None = None,
+        **attributes: Attribute,
+    ) -> _Future:
+        """Sends one op like `Client.run`, and returns the future of its `Response`."""
+        return await self.execute(
+            [Op(op, inputs, outputs, attributes, device)],
+            preconditions=preconditions,
+            ttl=ttl,
+            scratch=scratch,
+            request_id=request_id,
+        )
+
+
+class AsyncPipeline(_Core["asyncio.Future[Response]"]):
+    """A `Pipeline` for asyncio. Awaiting a call sends its request, and gives a future to await."""
+
+    def __init__(self, calls: Calls) -> None:
+        """Use `AsyncClient.pipeline` instead."""
+        super().__init__(calls, asyncio.wrap_future)
+
+    async def __aenter__(self) -> Self:
+        await self._open()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._close()
+
+
+class Pipeline:
+    """Sends requests without waiting for their replies. Threads may share it.
+
+    The server runs them one after another, in the order sent, and each all or nothing. One that
+    fails does not stop the rest, and only its future says so. The end of the `with` block waits for
+    the replies, for as long as the client's timeout.
+
+    Nothing is retried, since that could change the order. If the connection breaks, the requests
+    without a reply fail, and may or may not have run; and every later one is refused.
+    """
+
+    def __init__(self, calls: Calls) -> None:
+        """Use `Client.pipeline` instead."""
+        self._core = _Core(calls, lambda future: future)
+
+    def __enter__(self) -> Self:
+        self._open()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._close()
+
+    _open = blocking(_Core._open)
+    _close = blocking(_Core._close)
+    execute = blocking(_Core[Future[Response]].execute)
+    run = blocking(_Core[Future[Response]].run)

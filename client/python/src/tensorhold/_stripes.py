@@ -1,0 +1,154 @@
+"""Moving the data of an open transfer: through shared memory, or on several connections."""
+
+import bisect
+import contextlib
+import itertools
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias
+
+import grpc
+
+from tensorhold._channel import Attempt
+from tensorhold._errors import UnavailableError, error_of
+from tensorhold._regions import Region, Regions, address_of
+from tensorhold._tape import CHUNK_BYTES, Run, Tape, data_of
+from tensorhold.v1 import tensorhold_pb2 as pb
+
+_Move: TypeAlias = Callable[[int, pb.Stripe, Tape], None]
+"""Moves a stripe on a lane."""
+
+_BUFFER_BYTES = 4 << 20
+_MAX_STRIPE_BYTES = 64 << 20
+# A lane that is quicker than the rest takes more stripes, so each should have several.
+_STRIPES_FOR_EACH_LANE = 2
+
+
+class Striping:
+    """The data of one transfer, on its way."""
+
+    def __init__(self, attempt: Attempt, ticket: str, data: Tape, *, is_upload: bool) -> None:
+        self._attempt = attempt
+        self._ticket = ticket
+        self._data = data
+        self._is_upload = is_upload
+        self._lanes = attempt.channel.settings.connections
+        attempt.channel.has_reached_server = True
+
+    def move(self, regions: Regions) -> None:
+        """Moves all of it. Data in the user's regions needs no copy, and the rest needs buffers."""
+        allocated = regions.allocated()
+        buffered = sum(run.size for run in self._data.runs if _find(allocated, run) is None)
+        lending = regions.buffers(self._attempt, self._lanes * _BUFFER_BYTES)
+        with lending if buffered else contextlib.nullcontext() as buffers:
+            if buffered and buffers is None:
+                chunks = -(-self._data.size // (CHUNK_BYTES * self._lanes * _STRIPES_FOR_EACH_LANE))
+                move = self._write if self._is_upload else self._read
+                self._share_out(move, min(chunks * CHUNK_BYTES, _MAX_STRIPE_BYTES))
+            else:
+                self._share_out(
+                    lambda lane, stripe, data: self._copy(allocated, buffers, lane, stripe, data),
+                    _BUFFER_BYTES if buffered > _BUFFER_BYTES else _MAX_STRIPE_BYTES,
+                )
+
+    def _share_out(self, move: _Move, stripe_bytes: int) -> None:
+        """Gives each stripe to whichever lane is idle. The first failure cancels the rest."""
+        offsets = deque(range(0, self._data.size, stripe_bytes))
+        lanes = min(self._lanes, len(offsets)) or 1
+        failures: list[BaseException] = []
+
+        def work(lane: int) -> None:
+            try:
+                while (offset := _pop(offsets)) is not None:
+                    data = self._data.cut(offset, stripe_bytes)
+                    move(
+                        lane,
+                        pb.Stripe(ticket=self._ticket, offset=offset, size_bytes=data.size),
+                        data,
+                    )
+            except BaseException as failure:
+                failures.append(failure)
+                self._attempt.cancel()
+
+        with ThreadPoolExecutor(lanes, "tensorhold-lane") as threads:
+            try:
+                others = threads.map(work, range(1, lanes))
+                work(0)
+                list(others)
+            except BaseException:
+                self._attempt.cancel()
+                raise
+        if failures:
+            raise _explain(failures[0])
+
+    def _write(self, lane: int, stripe: pb.Stripe, data: Tape) -> None:
+        messages = itertools.chain(
+            [pb.WriteStripeRequest(stripe=stripe).SerializeToString()],
+            data.messages(pb.WriteStripeRequest.DATA_FIELD_NUMBER),
+        )
+        with self._attempt.stream("WriteStripe", messages, lane) as replies:
+            list(replies)
+
+    def _read(self, lane: int, stripe: pb.Stripe, data: Tape) -> None:
+        request = pb.ReadStripeRequest(stripe=stripe)
+        with self._attempt.stream("ReadStripe", request, lane) as replies:
+            data.fill(data_of(reply, pb.ReadStripeResponse) for reply in replies)
+
+    def _copy(
+        self,
+        allocated: Sequence[Region],
+        buffers: Region | None,
+        lane: int,
+        stripe: pb.Stripe,
+        data: Tape,
+    ) -> None:
+        request = pb.CopyStripeRequest(stripe=stripe)
+        buffered = []
+        start = end = lane * _BUFFER_BYTES
+        for run in data.runs:
+            if (region := _find(allocated, run)) is not None:
+                _add_range(request, region, address_of(run) - region.address, run.size)
+            elif buffers is not None:
+                _add_range(request, buffers, end, run.size)
+                buffered.append(run)
+                end += run.size
+
+        if buffers is not None and self._is_upload:
+            Tape(buffered).copy_to(buffers.as_run()[start:end])
+        self._attempt.call("CopyStripe", request)
+        if buffers is not None and not self._is_upload:
+            Tape(buffered).copy_from(buffers.as_run()[start:end])
+
+
+def _pop(offsets: deque[int]) -> int | None:
+    try:
+        return offsets.popleft()
+    except IndexError:
+        return None
+
+
+def _explain(failure: BaseException) -> BaseException:
+    """A transfer whose ticket or shared memory the server has lost must start again."""
+    if isinstance(failure, grpc.RpcError):
+        error = error_of(failure)
+        if error.code == grpc.StatusCode.FAILED_PRECONDITION:
+            return UnavailableError(str(error))
+    return failure
+
+
+def _find(regions: Sequence[Region], run: Run) -> Region | None:
+    """Returns the one that holds all of the run."""
+    if not regions:
+        return None
+    address = address_of(run)
+    region = regions[bisect.bisect(regions, address, key=lambda region: region.address) - 1]
+    return region if 0 <= address - region.address <= len(region) - run.size else None
+
+
+def _add_range(request: pb.CopyStripeRequest, region: Region, offset: int, size: int) -> None:
+    last = request.ranges[-1] if request.ranges else None
+    if last is not None and (last.ticket, last.offset + last.size_bytes) == (region.ticket, offset):
+        last.size_bytes += size
+    else:
+        request.ranges.add(ticket=region.ticket, offset=offset, size_bytes=size)

@@ -1,0 +1,109 @@
+#include "engine/runtime/stripe.h"
+
+#include <utility>
+
+#include "engine/core/fail.h"
+
+namespace tensorhold {
+namespace {
+
+using Direction = Cargo::Direction;
+
+std::string_view noun_for(Direction direction) {
+  return direction == Direction::kUpload ? "upload" : "download";
+}
+
+}  // namespace
+
+Cargo::Cargo(Direction direction, ArrayTape tape, Intake::Pass pass)
+    : direction_(direction), pass_(std::move(pass)), tape_(std::move(tape)), coverage_(size()) {}
+
+std::stop_token Cargo::eviction() const {
+  return pass_ ? pass_->eviction.get_token() : std::stop_token();
+}
+
+void Cargo::check_complete() const {
+  if (const std::optional<ByteRange> gap = coverage_.first_gap()) {
+    reject("the {} has {} bytes, and no stripe has moved the {} at offset {}", noun_for(direction_),
+           size(), gap->size, gap->offset);
+  }
+}
+
+Stripe::Stripe(const std::shared_ptr<Cargo>& cargo, ByteRange range)
+    : cargo_(cargo),
+      range_(range),
+      noun_(range.size == cargo->size() ? noun_for(cargo->direction()) : "stripe") {
+  if (!range.lies_within(cargo->size())) {
+    reject("a stripe of {} bytes at offset {} lies outside the {}, which has {}", range.size,
+           range.offset, noun_for(cargo->direction()), cargo->size());
+  }
+  if (!cargo->coverage_.claim(range)) {
+    reject("the stripe of {} bytes at offset {} overlaps another", range.size, range.offset);
+  }
+}
+
+Stripe::~Stripe() {
+  if (const std::shared_ptr<Cargo> cargo = cargo_.lock()) cargo->coverage_.abandon(range_);
+}
+
+std::shared_ptr<Cargo> Stripe::lock() const {
+  std::shared_ptr<Cargo> cargo = cargo_.lock();
+  if (!cargo) fail(ErrorCode::kFailedPrecondition, "the transfer has ended");
+  return cargo;
+}
+
+template <class Move>
+void Stripe::advance(Direction direction, std::size_t size, const Move& move) {
+  const std::shared_ptr<Cargo> cargo = lock();
+  if (cargo->direction() != direction) {
+    reject("the ticket is for {}s, not {}s", noun_for(cargo->direction()), noun_for(direction));
+  }
+  if (size > remaining()) {
+    reject("the {} declares {} bytes, but at least {} arrived", noun_, range_.size, moved_ + size);
+  }
+  move(cargo->tape(), range_.offset + moved_);
+  moved_ += size;
+  if (cargo->pass_ && size > 0) cargo->pass_->last_progress = Clock::now();
+}
+
+void Stripe::write(const ReadableTape& bytes) {
+  advance(Direction::kUpload, bytes.size(),
+          [&](const ArrayTape& tape, std::size_t offset) { tape.write(offset, bytes); });
+}
+
+void Stripe::read(WritableBytes bytes) {
+  advance(Direction::kDownload, bytes.size(),
+          [&](const ArrayTape& tape, std::size_t offset) { tape.read(offset, bytes); });
+}
+
+std::vector<Loan> Stripe::lend(std::size_t size) {
+  std::vector<Loan> loans;
+  advance(Direction::kDownload, size,
+          [&](const ArrayTape& tape, std::size_t offset) { loans = tape.lend({offset, size}); });
+  return loans;
+}
+
+void Stripe::copy(WritableBytes memory, bool is_pinned) {
+  const Direction direction = lock()->direction();
+  const bool is_upload = direction == Direction::kUpload;
+  if (!is_pinned) return is_upload ? write(ReadableTape(memory)) : read(memory);
+  advance(direction, memory.size(), [&](const ArrayTape& tape, std::size_t offset) {
+    is_upload ? tape.write_pinned(offset, memory) : tape.read_pinned(offset, memory);
+  });
+}
+
+void Stripe::finish() {
+  if (remaining() > 0) {
+    reject("the {} declares {} bytes, but ended after {}", noun_, range_.size, moved_);
+  }
+  std::shared_ptr<Cargo> cargo = lock();
+  cargo->coverage_.complete(range_);
+  cargo_.reset();
+  if (cargo->coverage_.first_gap()) return;
+  // Whoever hears of it may free the cargo, and expects its memory to be back.
+  std::stop_source completion = cargo->completion_;
+  cargo.reset();
+  completion.request_stop();
+}
+
+}  // namespace tensorhold

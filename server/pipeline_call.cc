@@ -1,0 +1,146 @@
+#include <chrono>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "proto/parcel.h"
+#include "proto/wire.h"
+#include "server/calls.h"
+#include "server/reading_call.h"
+
+namespace tensorhold {
+namespace {
+
+/// Past this, requests wait for the client to read. One more reply still fits in a message.
+constexpr std::size_t kMaxUnsentBytes = 256 * kKiB;
+
+/// Runs requests one after another. A reply leaves at once, unless a message is on its way; then it
+/// shares the next one.
+class PipelineCall final : public ReadingCall<RawExchange> {
+ public:
+  explicit PipelineCall(Backend& backend) : ReadingCall(backend, Method::kPipeline) {}
+
+  void OnWriteDone(bool ok) override {
+    if (!ok) cancel();
+    std::unique_lock lock(mutex_);
+    is_writing_ = false;
+    flush();
+    if (!waiting_step_ || (waits_for_all_ && is_writing_)) return;
+    const std::function<void()> step = std::exchange(waiting_step_, nullptr);
+    lock.unlock();
+    step();
+  }
+
+ private:
+  void take(grpc::ByteBuffer& message) override {
+    try {
+      wire::parse(message, received_);
+    } catch (const std::exception& exception) {
+      return end(to_error(exception));
+    }
+    next_ = 0;
+    run_next();
+  }
+
+  void take_end() override { end(std::nullopt); }
+  void take_interruption(const Error& error) override { end(error); }
+
+  void run_next() {
+    while (next_ < received_.requests_size()) {
+      if (cancellation().stop_requested()) return end(std::nullopt);
+      start_ = std::chrono::steady_clock::now();
+      try {
+        Engine& engine = backend().engine;
+        return engine.submit(
+            engine.execute(wire::decode(received_.requests(next_)), cancellation()),
+            [this](std::future<Response> result) {
+              if (reply(outcome_of(result))) run_next();
+            });
+      } catch (const std::exception& exception) {
+        if (!reply(outcome_of(to_error(exception)))) return;
+      }
+    }
+    proceed();
+  }
+
+  v1::Outcome outcome_of(std::future<Response>& result) const {
+    try {
+      v1::Outcome outcome;
+      *outcome.mutable_response() =
+          report(backend().metrics, received_.requests(next_), result.get());
+      conclude(backend().metrics, Method::kExecute, start_, std::nullopt);
+      return outcome;
+    } catch (const std::exception& exception) {
+      return outcome_of(to_error(exception));
+    }
+  }
+
+  v1::Outcome outcome_of(const Error& error) const {
+    const grpc::Status status = conclude(backend().metrics, Method::kExecute, start_, error);
+    v1::Outcome outcome;
+    outcome.mutable_failure()->set_code(status.error_code());
+    outcome.mutable_failure()->set_message(status.error_message());
+    return outcome;
+  }
+
+  /// False if the next request must wait, in which case the end of a write sets it going.
+  bool reply(v1::Outcome outcome) {
+    ++next_;
+    const std::scoped_lock lock(mutex_);
+    unsent_bytes_ += outcome.ByteSizeLong();
+    unsent_.mutable_outcomes()->Add(std::move(outcome));
+    flush();
+    if (unsent_bytes_ < kMaxUnsentBytes) return true;
+    waiting_step_ = [this] { run_next(); };
+    return false;
+  }
+
+  /// Finishes once every reply has left.
+  void end(std::optional<Error> failure) {
+    if (cancellation().stop_requested())
+      failure.emplace(ErrorCode::kCancelled, "the pipeline was cancelled");
+    std::unique_lock lock(mutex_);
+    if (is_writing_) {
+      waits_for_all_ = true;
+      waiting_step_ = [this, failure] { finish(failure); };
+    } else {
+      lock.unlock();
+      finish(failure);
+    }
+  }
+
+  /// Needs the mutex.
+  void flush() {
+    if (is_writing_ || unsent_.outcomes().empty()) return;
+    is_writing_ = true;
+    sending_ = wire::serialize(unsent_);
+    unsent_.clear_outcomes();
+    unsent_bytes_ = 0;
+    StartWrite(&sending_);
+  }
+
+  v1::PipelineRequest received_;
+  int next_ = 0;
+  std::chrono::steady_clock::time_point start_;
+
+  std::mutex mutex_;
+  v1::PipelineResponse unsent_;
+  std::size_t unsent_bytes_ = 0;
+  grpc::ByteBuffer sending_;
+  bool is_writing_ = false;
+  std::function<void()> waiting_step_;
+  bool waits_for_all_ = false;
+
+  StopCallback on_stopping_{backend().stopping, [this] { interrupt(server_stopping()); }};
+};
+
+}  // namespace
+
+RawExchange* start_pipeline(Backend& backend) {
+  auto* call = new PipelineCall(backend);
+  call->proceed();
+  return call;
+}
+
+}  // namespace tensorhold
