@@ -7,16 +7,12 @@ import argparse
 import contextlib
 import logging
 import multiprocessing
-import os
-import re
 import resource
 import statistics
-import subprocess
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from multiprocessing.synchronize import Barrier
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -25,6 +21,7 @@ import numpy as np
 import numpy.typing as npt
 
 import tensorhold
+from serving import Server, start_server
 
 MODELS, LAYERS, WIDTH = 16, 50, 706  # 100 arrays, and 100 MB, to a model.
 ROUNDS = 4  # The first is not timed.
@@ -140,40 +137,24 @@ def coordinate(way: str, method: str, address: str) -> tuple[float, int]:
     return statistics.median(times[1:]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
-@dataclass
-class Server:
-    """A server's address; and once it has stopped, its peaks."""
-
-    address: str = ""
-    host_bytes: int = 0
-    gpu_bytes: int = 0
-
-
 @contextlib.contextmanager
-def start_server(programs: Path, flags: list[str]) -> Iterator[Server]:
-    """Runs a server, and samples the use of its GPUs."""
-    words = [str(programs / "tensorhold-server"), "--listen", "127.0.0.1:0", *flags]
-    process = subprocess.Popen(words, stderr=subprocess.PIPE, text=True)
-    assert process.stderr is not None
-    found = (re.search(r"listening on (\S+)", line) for line in process.stderr)
-    server = Server(next(match[1] for match in found if match))
+def sample_gpu_memory(address: str) -> Iterator[list[int]]:
+    """Collects the use of a server's GPUs, if there is a server."""
+    samples = [0]
     stop = threading.Event()
 
     def sample() -> None:
-        with tensorhold.connect(server.address) as hold:
-            while not stop.wait(0.005):
-                used = sum(gpu.memory_used_bytes for gpu in hold.info().devices[1:])
-                server.gpu_bytes = max(server.gpu_bytes, used)
+        with tensorhold.connect(address) as hold:
+            while address and not stop.wait(0.005):
+                samples.append(sum(gpu.memory_used_bytes for gpu in hold.info().devices[1:]))
 
     sampler = threading.Thread(target=sample)
     sampler.start()
     try:
-        yield server
+        yield samples
     finally:
         stop.set()
         sampler.join()
-        process.terminate()
-        server.host_bytes = os.wait4(process.pid, 0)[2].ru_maxrss * 1024
 
 
 def main() -> None:
@@ -204,11 +185,15 @@ def main() -> None:
             if way == "flower"
             else start_server(options.programs, flags)
         )
-        with serving as server, ProcessPoolExecutor(1, SPAWN) as pool:
+        with (
+            serving as server,
+            sample_gpu_memory(server.address) as gpu_bytes,
+            ProcessPoolExecutor(1, SPAWN) as pool,
+        ):
             seconds, peak = pool.submit(coordinate, way, method, server.address).result()
         sizes = [
             f"{size / 1e6:,.0f}" if size else ""
-            for size in (peak, server.host_bytes, server.gpu_bytes)
+            for size in (peak, server.host_bytes, max(gpu_bytes))
         ]
         aggregate = "Median" if method == "median" else "Mean"
         print(f"| {aggregate} | {label} | {seconds:.2f} | {' | '.join(sizes)} |", flush=True)

@@ -1,15 +1,18 @@
-"""Draws how many times as fast as the best of its peers each case ran."""
+"""Draws the figures of the benchmarks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 
+STYLE = {"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}
+NO_METADATA = {"Date": None, "Creator": None}
 
-def draw(speedups: Mapping[str, Mapping[str, float]], path: Path) -> None:
+
+def draw_speedups(speedups: Mapping[str, Mapping[str, float]], path: Path) -> None:
     """Saves a panel for each device, given the ratio of each case on it."""
     rows = max(map(len, speedups.values()))
-    with plt.rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}):
+    with plt.rc_context(STYLE):
         figure, panels = plt.subplots(
             1, len(speedups), sharey=True, squeeze=False, figsize=(9, 1 + rows / 4), layout="tight"
         )
@@ -33,4 +36,18 @@ def draw(speedups: Mapping[str, Mapping[str, float]], path: Path) -> None:
             panel.set_xticks([1, 10, 100], ["1", "10", "100"])
             panel.axvline(1, color="black", linewidth=0.8)
             panel.spines[["top", "right"]].set_visible(False)
-        figure.savefig(path, metadata={"Date": None, "Creator": None})
+        figure.savefig(path, metadata=NO_METADATA)
+
+
+def draw_speeds(speeds: Mapping[str, Sequence[float]], path: Path) -> None:
+    """Saves a panel for put and one for get, given the GB/s of each contender at both."""
+    colors = ["#2f6f9f" if name.startswith(("C++", "Python")) else "#999999" for name in speeds]
+    with plt.rc_context(STYLE):
+        figure, panels = plt.subplots(1, 2, sharey=True, figsize=(9, 3.2), layout="tight")
+        for i, (panel, title) in enumerate(zip(panels, ["put", "get"], strict=True)):
+            values = [pair[i] for pair in speeds.values()]
+            panel.bar_label(panel.barh(list(speeds), values, color=colors), fmt="%.1f", padding=3)
+            panel.set(title=title, xlabel="GB/s", ylim=(len(speeds) - 0.4, -0.6))
+            panel.margins(x=0.12)
+            panel.spines[["top", "right"]].set_visible(False)
+        figure.savefig(path, metadata=NO_METADATA)

@@ -121,7 +121,7 @@ def main() -> None:
             }
             for device, rows in tables.items()
         }
-        chart.draw(speedups, arguments.chart)
+        chart.draw_speedups(speedups, arguments.chart)
 
 
 if __name__ == "__main__":
