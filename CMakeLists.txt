@@ -3,6 +3,7 @@ project(tensorhold VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TENSORHOLD_CUDA "Build the CUDA backend if nvcc is found" ON)
 option(TENSORHOLD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TENSORHOLD_FUZZ "Build the libFuzzer targets, with Clang" OFF)
 option(TENSORHOLD_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

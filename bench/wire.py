@@ -22,6 +22,7 @@ CONNECTIONS = 1, 4, 8
 CLIENTS = 1, 4, 16, 64
 CLIENT_BYTES = 8 * MIB
 MANY_OPS = 1000
+TABLES = "latency", "connections", "sizes", "clients", "targets"
 
 CPP, PYTHON = "C++, TCP", "Python, TCP"
 RAW, FLIGHT, RPC, LOCAL = "Raw gRPC", "Arrow Flight", "torch RPC", "PyTorch, in process"
@@ -55,7 +56,7 @@ class Race:
     ) -> tuple[float, ...]:
         """Returns the GB/s of a put and of a get. Flight's default is one stream."""
         connections = connections or (1 if name == FLIGHT else 8)
-        repeats = 1 if size > GIB else 5
+        repeats = 1 if size > GIB else 3
         orders = (Order(action, size, connections, min_repeats=repeats) for action in ("put", get))
         return tuple(size / self.times(name, order).median / 1e9 for order in orders)
 
@@ -118,6 +119,8 @@ class Race:
         many = {
             "PyTorch, an eager loop in process": (LOCAL, "op"),
             "C++, one request": (CPP, "op"),
+            "C++, one request, all on one array": (CPP, "chain"),
+            "C++, one op on the group": (CPP, "group"),
             "C++, pipeline": (CPP, "pipeline"),
             "Python, one request": (PYTHON, "op"),
             "Python, pipeline": (PYTHON, "pipeline"),
@@ -199,11 +202,9 @@ class Race:
             3,
             (self.latency(RPC).median / self.latency(PYTHON).median,),
         )
-        yield (
-            "C++ ops in one request against an eager loop",
-            1,
-            (self.op_seconds(LOCAL) / self.op_seconds(CPP),),
-        )
+        for action, label in [("op", "1,000 arrays"), ("chain", "one array"), ("group", "a group")]:
+            ratio = self.op_seconds(LOCAL) / self.op_seconds(CPP, action)
+            yield f"C++ batch on {label} against an eager loop", 1, (ratio,)
 
     def print_targets(self) -> None:
         """As ratios of speeds."""
@@ -222,6 +223,7 @@ def main() -> None:
     """Prints Markdown tables."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=Path, default=Path(__file__).parents[1] / "build/bin")
+    parser.add_argument("--table", action="append", choices=TABLES, help="by default, all")
     parser.add_argument("--quick", action="store_true", help="leave out 4 GiB, which needs 32 GB")
     parser.add_argument("--chart", type=Path, help="also draw the figures to this SVG file")
     arguments = parser.parse_args()
@@ -250,11 +252,15 @@ def main() -> None:
             everyone[f"Python, {label}"] = contenders.python_client(address, way, data)
 
         race = Race(everyone, address, data)
-        race.print_latencies()
-        race.print_connections()
-        race.print_sizes(sizes)
-        race.print_clients()
-        race.print_targets()
+        tables = {
+            "latency": race.print_latencies,
+            "connections": race.print_connections,
+            "sizes": lambda: race.print_sizes(sizes),
+            "clients": race.print_clients,
+            "targets": race.print_targets,
+        }
+        for table in arguments.table or TABLES:
+            tables[table]()
         if arguments.chart:
             shown = [name for name in everyone if name not in (LOCAL, "asyncio")]
             speeds = {name.replace("`", ""): race.speeds(name, TARGET_SIZE) for name in shown}

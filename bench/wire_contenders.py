@@ -33,7 +33,8 @@ class Order:
     """What to time. Each client warms up, repeats the action, and checks its result."""
 
     action: str
-    """put, get (into a buffer), get-new, op (one request), pipeline (a request for each op)."""
+    """put, get (into a buffer) or get-new; or for small ops, op (all in one request), pipeline (a
+    request for each), chain (all on one array) or group (one op on them all)."""
     size: int = 1
     """In bytes for a transfer, and otherwise in ops."""
     connections: int = 8

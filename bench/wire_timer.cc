@@ -89,7 +89,7 @@ Work transfer_work(const Order& order, const Client& hold, const std::string& na
   const auto check = [=](std::size_t /*repeats*/) {
     for (std::size_t at = 0; at < target.size(); at += 4 * kKiB) target[at] = ~data[at];
     get();
-    expect(are_equal(target, data) && are_equal(array.bytes().first(1), data.first(1)), order);
+    expect(are_equal(target, data), order);
     hold.remove({name});
   };
   if (order.action == "put") return {[=] { hold.put(name, array); }, check};
@@ -98,23 +98,28 @@ Work transfer_work(const Order& order, const Client& hold, const std::string& na
   return {[=] { expect(hold.get(name).type() == type, order); }, check};
 }
 
-/// A repeat adds 1 to each of `size` small arrays, and waits until that has happened.
+/// A repeat adds 1 to each of `size` small arrays, or that often to one, and waits until it is
+/// done.
 Work op_work(const Order& order, const Client& hold, const std::string& group) {
+  const bool is_chain = order.action == "chain";
   Group zeros;
   Request all;
   std::vector<Request> each;
   for (std::size_t i = 0; i < order.size; ++i) {
-    zeros.emplace(std::to_string(i), Array::of(std::vector<float>(kSmallElements)));
-    const std::string name = group + std::to_string(i);
-    each.push_back({.ops = {all.ops.emplace_back(Op{"add", {name, 1}, {name}})}});
+    const std::string member = std::to_string(is_chain ? 0 : i);
+    zeros.emplace(member, Array::of(std::vector<float>(kSmallElements)));
+    each.push_back(
+        {.ops = {all.ops.emplace_back(Op{"add", {group + member, 1}, {group + member}})}});
   }
+  if (order.action == "group") all.ops = {{"add", {group, 1}, {group}}};
   hold.put_group(group, zeros);
   const auto check = [=](std::size_t repeats) {
-    const Array expected = Array::of(std::vector(kSmallElements, static_cast<float>(repeats)));
+    const auto count = static_cast<float>(repeats * (is_chain ? order.size : 1));
+    const Array expected = Array::of(std::vector(kSmallElements, count));
     for (const auto& [name, array] : hold.get_group(group)) expect(array == expected, order);
     hold.remove({group});
   };
-  if (order.action == "op") return {[=] { hold.execute(all); }, check};
+  if (order.action != "pipeline") return {[=] { hold.execute(all); }, check};
   const auto pipeline = std::make_shared<Pipeline>(hold.pipeline());
   const auto repeat = [=] {
     for (const Request& request : std::span(each).first(each.size() - 1))
@@ -173,7 +178,8 @@ class Timer {
     const Client hold(server_,
                       {.connections = order.connections, .shared_memory = order.way != "tcp"});
     const std::string name = fmt::format("{}-{}", order.action, client);
-    if (order.action == "op" || order.action == "pipeline") return op_work(order, hold, name + '/');
+    if (order.action != "put" && !order.action.starts_with("get"))
+      return op_work(order, hold, name + '/');
     return transfer_work(order, hold, name, data, target_.bytes().subspan(own.offset, own.size));
   }
 

@@ -8,8 +8,9 @@ namespace tensorhold {
 namespace {
 
 /// A client's mistakes are the client's to see; the operator needs to see the server's troubles.
-spdlog::level::level_enum level_of(ErrorCode code) {
-  switch (code) {
+spdlog::level::level_enum level_of(const Error& error) {
+  if (std::string_view(error.what()) == server_stopping().what()) return spdlog::level::debug;
+  switch (error.code()) {
     case ErrorCode::kInternal:
     case ErrorCode::kUnavailable:
     case ErrorCode::kDataLoss: return spdlog::level::err;
@@ -30,7 +31,7 @@ grpc::Status conclude(Metrics& metrics, Method method, std::chrono::steady_clock
     return grpc::Status::OK;
   }
   metrics.record_call(method, failure->code(), elapsed);
-  spdlog::log(level_of(failure->code()), "{} failed with {}: {}", to_string(method),
+  spdlog::log(level_of(*failure), "{} failed with {}: {}", to_string(method),
               to_string(failure->code()), failure->what());
   return wire::encode(*failure);
 }

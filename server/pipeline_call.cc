@@ -15,6 +15,10 @@ namespace {
 /// Past this, requests wait for the client to read. One more reply still fits in a message.
 constexpr std::size_t kMaxUnsentBytes = 256 * kKiB;
 
+/// A change of threads takes longer than a small request. But after this long on one thread, a
+/// pipeline queues again behind other calls.
+constexpr std::chrono::milliseconds kMaxStay{1};
+
 /// Runs requests one after another. A reply leaves at once, unless a message is on its way; then it
 /// shares the next one.
 class PipelineCall final : public ReadingCall<RawExchange> {
@@ -46,34 +50,45 @@ class PipelineCall final : public ReadingCall<RawExchange> {
   void take_end() override { end(std::nullopt); }
   void take_interruption(const Error& error) override { end(error); }
 
-  void run_next() {
+  /// Until `stay_until`, which only one of the engine's threads may ask for, requests run right
+  /// here.
+  void run_next(Clock::time_point stay_until = {}) {
+    Engine& engine = backend().engine;
     while (next_ < received_.requests_size()) {
       if (cancellation().stop_requested()) return end(std::nullopt);
-      start_ = std::chrono::steady_clock::now();
+      start_ = Clock::now();
+      v1::Outcome outcome;
       try {
-        Engine& engine = backend().engine;
-        return engine.submit(
-            engine.execute(wire::decode(received_.requests(next_)), cancellation()),
-            [this](std::future<Response> result) {
-              if (reply(outcome_of(result))) run_next();
-            });
+        Task<Response> task =
+            engine.execute(wire::decode(received_.requests(next_)), cancellation());
+        const auto response = start_ < stay_until ? engine.try_run(task) : std::nullopt;
+        if (!response) return submit(std::move(task));
+        outcome = outcome_of(*response);
       } catch (const std::exception& exception) {
-        if (!reply(outcome_of(to_error(exception)))) return;
+        outcome = outcome_of(to_error(exception));
       }
+      if (!reply(std::move(outcome))) return;
     }
     proceed();
   }
 
-  v1::Outcome outcome_of(std::future<Response>& result) const {
-    try {
+  void submit(Task<Response> task) {
+    backend().engine.submit(std::move(task), [this](std::future<Response> result) {
       v1::Outcome outcome;
-      *outcome.mutable_response() =
-          report(backend().metrics, received_.requests(next_), result.get());
-      conclude(backend().metrics, Method::kExecute, start_, std::nullopt);
-      return outcome;
-    } catch (const std::exception& exception) {
-      return outcome_of(to_error(exception));
-    }
+      try {
+        outcome = outcome_of(result.get());
+      } catch (const std::exception& exception) {
+        outcome = outcome_of(to_error(exception));
+      }
+      if (reply(std::move(outcome))) run_next(Clock::now() + kMaxStay);
+    });
+  }
+
+  v1::Outcome outcome_of(const Response& response) const {
+    v1::Outcome outcome;
+    *outcome.mutable_response() = report(backend().metrics, received_.requests(next_), response);
+    conclude(backend().metrics, Method::kExecute, start_, std::nullopt);
+    return outcome;
   }
 
   v1::Outcome outcome_of(const Error& error) const {
@@ -122,7 +137,7 @@ class PipelineCall final : public ReadingCall<RawExchange> {
 
   v1::PipelineRequest received_;
   int next_ = 0;
-  std::chrono::steady_clock::time_point start_;
+  Clock::time_point start_;
 
   std::mutex mutex_;
   v1::PipelineResponse unsent_;

@@ -12,14 +12,16 @@
 namespace tensorhold {
 namespace {
 
-/// A lane that is quicker than the rest takes more stripes, so each should have several.
-constexpr std::size_t kStripesForEachLane = 2;
+/// A smaller stripe is not worth its call, unless a lane would be idle otherwise.
+constexpr std::size_t kGoodStripeBytes = 8 * kMiB;
 constexpr std::size_t kMaxStripeBytes = 64 * kMiB;
 
+/// A lane that is quicker than the rest takes more stripes, so each should have several.
 std::size_t even_stripe_bytes(const Carrier& carrier) {
-  const std::size_t chunks = divide_up(carrier.size_bytes(), wire::kChunkBytes);
-  return std::min(divide_up(chunks, carrier.lanes() * kStripesForEachLane) * wire::kChunkBytes,
-                  kMaxStripeBytes);
+  const std::size_t share = divide_up(carrier.size_bytes(), carrier.lanes());
+  const std::size_t size =
+      std::clamp(share / 4, std::min(share, kGoodStripeBytes), kMaxStripeBytes);
+  return divide_up(size, wire::kChunkBytes) * wire::kChunkBytes;
 }
 
 class NetworkCarrier final : public Carrier {

@@ -15,41 +15,66 @@ constexpr unsigned kMinCoresToLinger = 4;
 
 WorkerPool::WorkerPool(std::size_t threads, bool lingers)
     : lingers_(lingers && std::thread::hardware_concurrency() >= kMinCoresToLinger) {
-  for (std::size_t i = 0; i < threads; ++i) {
-    threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
-  }
+  idlers_.reserve(threads);
+  for (std::size_t i = 0; i < threads; ++i) threads_.emplace_back([this] { work(); });
+}
+
+WorkerPool::~WorkerPool() {
+  const std::scoped_lock lock(mutex_);
+  is_stopping_ = true;
+  while (!idlers_.empty()) call_last_idler();
 }
 
 void WorkerPool::post(std::function<void()> job) {
+  // All under the lock, since the job's end may be what lets the pool be destroyed.
   const std::scoped_lock lock(mutex_);
   jobs_.push_back(std::move(job));
-  if (is_lingering_.exchange(false)) return;
-  // Notified under the lock, since the job's end may be what lets the pool be destroyed.
-  posted_.notify_one();
+  if (!idlers_.empty()) call_last_idler();
 }
 
-void WorkerPool::work(const std::stop_token& stop) {
+void WorkerPool::call_last_idler() {
+  idlers_.back()->is_called = true;
+  idlers_.back()->called.notify_one();
+  idlers_.pop_back();
+}
+
+void WorkerPool::work() {
+  Idler self;
+  bool has_worked = false;
   std::unique_lock lock(mutex_);
-  while (posted_.wait(lock, stop, [this] { return !jobs_.empty(); })) {
+  while (!jobs_.empty() || !is_stopping_) {
+    if (jobs_.empty()) {
+      idle(lock, self, has_worked);
+      continue;
+    }
     std::function<void()> job = std::move(jobs_.front());
     jobs_.pop_front();
     lock.unlock();
     job();
     job = nullptr;
+    has_worked = true;
     lock.lock();
-    if (lingers_ && jobs_.empty() && !is_lingering_) linger(lock);
   }
 }
 
-void WorkerPool::linger(std::unique_lock<std::mutex>& lock) {
-  is_lingering_ = true;
-  lock.unlock();
-  const auto end = std::chrono::steady_clock::now() + kLingerTime;
-  while (is_lingering_ && std::chrono::steady_clock::now() < end) {
+void WorkerPool::idle(std::unique_lock<std::mutex>& lock, Idler& self, bool has_worked) {
+  self.is_called = false;
+  if (is_lingering_ && !idlers_.empty()) {
+    idlers_.insert(idlers_.end() - 1, &self);  // The one that spins stays first in line.
+  } else {
+    idlers_.push_back(&self);
   }
-  // The poster still has the mutex, and to block on it would be to sleep after all.
-  while (!lock.try_lock()) std::this_thread::yield();
-  is_lingering_ = false;
+  if (lingers_ && has_worked && !is_lingering_) {
+    is_lingering_ = true;
+    lock.unlock();
+    const auto end = std::chrono::steady_clock::now() + kLingerTime;
+    while (!self.is_called && std::chrono::steady_clock::now() < end) {
+    }
+    // The caller still has the mutex, and to block on it would be to sleep after all.
+    while (!lock.try_lock()) std::this_thread::yield();
+    is_lingering_ = false;
+  }
+  self.called.wait(lock, [&] { return self.is_called.load(); });
 }
 
 }  // namespace tensorhold

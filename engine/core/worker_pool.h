@@ -6,7 +6,6 @@
 #include <deque>
 #include <functional>
 #include <mutex>
-#include <stop_token>
 #include <thread>
 #include <vector>
 
@@ -14,27 +13,36 @@
 
 namespace tensorhold {
 
-/// Threads that start jobs in the order posted. Destruction finishes the posted jobs, and any that
-/// those post. Thread-safe.
+/// Threads that start jobs in the order posted. A job goes to the thread that worked last, whose
+/// cache and heap are warm. Destruction finishes the posted jobs, and any that those post.
+/// Thread-safe.
 class WorkerPool : Immovable {
  public:
   /// Waking a thread takes longer than a small request does. So with `lingers`, and cores to spare,
   /// one thread that has finished a job spins for a moment in wait for the next.
   explicit WorkerPool(std::size_t threads, bool lingers = false);
+  ~WorkerPool();
 
   /// `job` must not throw.
   void post(std::function<void()> job);
 
  private:
-  void work(const std::stop_token& stop);
-  void linger(std::unique_lock<std::mutex>& lock);
+  struct Idler {
+    std::condition_variable called;
+    /// It changes under the mutex.
+    std::atomic<bool> is_called = false;
+  };
+
+  void work();
+  void idle(std::unique_lock<std::mutex>& lock, Idler& self, bool has_worked);
+  void call_last_idler();
 
   const bool lingers_;
   std::mutex mutex_;
-  std::condition_variable_any posted_;
   std::deque<std::function<void()>> jobs_;
-  /// Whether a thread spins, and no job has been left to it yet. It changes under the mutex.
-  std::atomic<bool> is_lingering_ = false;
+  std::vector<Idler*> idlers_;
+  bool is_lingering_ = false;
+  bool is_stopping_ = false;
   std::vector<std::jthread> threads_;
 };
 

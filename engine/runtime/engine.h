@@ -53,6 +53,14 @@ class Engine : Immovable {
     return std::exchange(task.body, nullptr)(*lock);
   }
 
+  /// The same, if its names are free now. Otherwise it leaves the task as it is.
+  template <class T>
+  std::optional<T> try_run(Task<T>& task) {
+    const NameLocks::Lock lock = locks_.try_acquire(task.claims);
+    if (!lock) return std::nullopt;
+    return std::exchange(task.body, nullptr)(*lock);
+  }
+
   /// Runs a task on one of the engine's threads, and there calls `done`, which must not throw, with
   /// a future that is ready. Never blocks.
   template <class T, class Done>

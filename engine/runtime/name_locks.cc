@@ -47,10 +47,23 @@ NameLocks::Lock NameLocks::wait_for(Claims claims) {
   return granted;
 }
 
+NameLocks::Lock NameLocks::try_acquire(Claims& claims) {
+  std::unique_lock lock(mutex_);
+  const auto blocks = [&](const Ticket& earlier) { return conflict(earlier.claims, claims); };
+  if (std::ranges::any_of(queue_, blocks)) return nullptr;
+  const auto ticket = queue_.insert(queue_.end(), {std::move(claims), nullptr});
+  lock.unlock();
+  return lock_of(ticket);
+}
+
+NameLocks::Lock NameLocks::lock_of(Queue::iterator ticket) {
+  return {&ticket->claims, [this, ticket](const Claims* /*claims*/) { release(ticket); }};
+}
+
 void NameLocks::grant(Queue::iterator ticket) {
   // Moved out first, because the lock, and so the ticket, may be gone before the call returns.
   const auto granted = std::move(ticket->granted);
-  granted(Lock(&ticket->claims, [this, ticket](const Claims* /*claims*/) { release(ticket); }));
+  granted(lock_of(ticket));
 }
 
 void NameLocks::release(Queue::iterator ticket) {

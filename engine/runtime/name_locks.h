@@ -35,6 +35,9 @@ class NameLocks : Immovable {
   /// The same, on the calling thread.
   Lock wait_for(Claims claims);
 
+  /// Takes the claims only if they are free now. Otherwise it leaves them, and returns null.
+  Lock try_acquire(Claims& claims);
+
  private:
   struct Ticket;
   using Queue = std::list<Ticket>;
@@ -48,6 +51,7 @@ class NameLocks : Immovable {
     std::vector<Queue::iterator> blocked{};
   };
 
+  Lock lock_of(Queue::iterator ticket);
   void grant(Queue::iterator ticket);
   void release(Queue::iterator ticket);
 

@@ -11,6 +11,7 @@ BUILD_PACKAGES=(
   prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev libssl-dev zlib1g-dev
 )
 TEST_PACKAGES=(libgtest-dev)
+LLVM=22
 
 say() { printf '==> %s\n' "$*" >&2; }
 

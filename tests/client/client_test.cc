@@ -54,10 +54,7 @@ TEST_F(CppClient, TakesItsScratchArraysWithIt) {
     other.put("x", floats({1}), {.lifetime = other.scratch()});
     EXPECT_TRUE(hold.stat("x").is_scratch);
   }
-  for (int tries = 0; tries < 10'000 && !hold.list().empty(); ++tries) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  EXPECT_TRUE(hold.list().empty());
+  EXPECT_TRUE(eventually([&] { return hold.list().empty(); }));
 }
 
 TEST_F(CppClient, RoundTripsAGroupOfEveryDtypeOverManyMessages) {
@@ -73,7 +70,8 @@ TEST_F(CppClient, RoundTripsAGroupOfEveryDtypeOverManyMessages) {
   EXPECT_EQ(hold.get_group("g/"), group);
   EXPECT_EQ(hold.list("g/").size(), group.size());
   EXPECT_EQ(hold.remove({"g/"}), group.size());
-  EXPECT_EQ(engine.memory_used(), 0U);
+  hold = Client(server.address());
+  EXPECT_TRUE(eventually([&] { return engine.memory_used() == 0; }));
 }
 
 TEST_F(CppClient, BuildsExpressionsWithViewsAndScalars) {

@@ -2,11 +2,12 @@ import functools
 import os
 import zlib
 
+import grpc
 import numpy as np
 import pytest
 
 import tensorhold
-from servers import Server, run_command
+from servers import METRICS, Server, memory_used, run_command, wait_until
 from trials import Trial
 
 LAYOUTS = {
@@ -34,7 +35,7 @@ def server(request):
     if request.param != "host" and not has_gpu():
         assert "TENSORHOLD_REQUIRE_GPU" not in os.environ
         pytest.skip("needs a GPU")
-    with Server(*LAYOUTS[request.param]) as started:
+    with Server(*LAYOUTS[request.param], *METRICS) as started:
         yield started
 
 
@@ -42,8 +43,15 @@ def server(request):
 def hold(server):
     """A client of an empty server."""
     with tensorhold.connect(server.address, timeout=120) as client:
+        wait_until(lambda: memory_used(client) == 0)
         yield client
         client.delete(*(info.name for info in client.list()), missing_ok=True)
+
+
+@pytest.fixture
+def channel(server):
+    with grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ class FaultyLink(contextlib.AbstractContextManager):
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self.cut_when = None
         self.cuts = 0
+        self._lock = threading.Lock()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def _accept(self):
@@ -36,10 +37,11 @@ class FaultyLink(contextlib.AbstractContextManager):
                 counts[source] += len(data)
                 if not data:
                     return
-                if self.cut_when and self.cut_when(counts[client], counts[server]):
-                    self.cut_when = None
-                    self.cuts += 1
-                    return
+                with self._lock:
+                    if self.cut_when and self.cut_when(counts[client], counts[server]):
+                        self.cut_when = None
+                        self.cuts += 1
+                        return
                 (server if source is client else client).sendall(data)
 
     def __exit__(self, *exception):

@@ -6,10 +6,12 @@ import re
 import subprocess
 import tempfile
 import time
+import urllib.request
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(os.environ.get("TENSORHOLD_TEST_BIN", ROOT / "build" / "bin"))
+METRICS = ["--metrics-listen", "127.0.0.1:0"]
 
 
 def clean_environment(**variables):
@@ -20,11 +22,11 @@ def clean_environment(**variables):
 class Server(contextlib.AbstractContextManager):
     """A server process on a free loopback port."""
 
-    def __init__(self, *flags, **variables):
+    def __init__(self, *flags, listen="127.0.0.1:0", **variables):
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115 (closed on exit)
         wrapper = os.environ.get("TENSORHOLD_TEST_WRAPPER", "").split()
         self.process = subprocess.Popen(
-            [*wrapper, BIN / "tensorhold-server", "--listen", "127.0.0.1:0", *flags],
+            [*wrapper, BIN / "tensorhold-server", "--listen", listen, *flags],
             stderr=self._log,
             env=clean_environment(**variables),
         )
@@ -39,6 +41,20 @@ class Server(contextlib.AbstractContextManager):
     @property
     def log(self):
         return Path(self._log.name).read_text()
+
+    def bytes_moved(self):
+        """By path, for a server that was given METRICS."""
+        url = re.search(r"metrics at (\S+)", self.log)[1]
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
+            found = re.findall(r'bytes_total\{path="(\w+)"\} (\S+)', reply.read().decode())
+        return {path: int(float(count)) for path, count in found}
+
+    def mappings(self):
+        return Path(f"/proc/{self.process.pid}/maps").read_text()
+
+    def resident_bytes(self):
+        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGESIZE")
 
     def __exit__(self, *exception):
         with self._log:

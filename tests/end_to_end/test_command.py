@@ -96,3 +96,18 @@ def test_run_takes_numbers_views_and_lists(command, hold):
     command("run", "shuffle", "m", "m.T", "--axes", "1", "--axes", "0", "-o", "a", "-o", "b")
     assert_same_bits(hold.get("a"), hold.get("b").T)
     assert "put name: before it" in command("run", "abs", "m[x]", "-o", "y", status=1)
+
+
+def test_every_write_takes_an_id_and_preconditions(command, hold, request):
+    version = hold.put("g/x", 1)
+    for _ in range(2):
+        command(
+            "run", "accumulate", "g/x", "-o", "n", "--ttl", "99", "--request-id", request.node.name
+        )
+    assert (hold.get("n"), hold.stat("n").ttl > 90) == (1, True)
+    for write in [["run", "copy", "1", "-o", "n"], ["mv", "g/", "h/"], ["rm", "g/"]]:
+        assert "ABORTED" in command(*write, "--precondition", f"g/={version - 1}", status=1)
+        assert "NAME=VERSION" in command(*write, "--precondition", "g/=new", status=2)
+    assert "there is a group 'g/'" in command("rm", "g", status=1)
+    command("rm", "g/", "--precondition", f"g/={version}")
+    assert "g/" not in hold

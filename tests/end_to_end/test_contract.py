@@ -34,12 +34,6 @@ assert b"".join(m.data for m in stub.Download(pb.DownloadRequest(name="y"))) == 
 
 
 @pytest.fixture
-def channel(server):
-    with grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as opened:
-        yield opened
-
-
-@pytest.fixture
 def protoc():
     return pytest.importorskip("grpc_tools.protoc")
 

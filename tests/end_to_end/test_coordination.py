@@ -142,11 +142,23 @@ def test_changing_keeps_a_lifetime_and_replacing_ends_it(hold, op, stays_limited
     assert (info.scratch, info.ttl is not None) == (stays_limited, stays_limited)
 
 
-def test_a_running_sum_has_one_lifetime(hold):
-    hold.contribute("sum/", {"w": 1.0}, ttl=100)
-    hold.contribute("sum/", {"w": 1.0}, ttl=3600)
-    hold.contribute("sum/", {"w": 1.0})
-    assert all(3000 < info.ttl <= 3600 for info in hold.list())
+def test_a_running_sum_has_the_lifetime_of_its_first_contribution(hold):
+    for later in [{}, {"ttl": 100}, {"scratch": True}, {}]:
+        hold.contribute("limited/", {"w": 1.0}, **(later if "limited/" in hold else {"ttl": 3600}))
+        hold.contribute("lasting/", {"w": 1.0}, **later)
+    assert all(3000 < info.ttl <= 3600 for info in hold.list("limited/"))
+    assert {info.ttl for info in hold.list("lasting/")} == {None}
+    assert not any(info.scratch for info in hold.list())
+
+
+def test_deletes_and_renames_take_preconditions(hold):
+    version = hold.put("x", 1)
+    with pytest.raises(tensorhold.AbortedError):
+        hold.delete("x", preconditions={"x": version - 1})
+    with pytest.raises(tensorhold.AbortedError):
+        hold.rename("x", "y", preconditions={"x": 0})
+    version = hold.rename("x", "y", preconditions={"x": version, "y": 0})
+    assert hold.delete("y", preconditions={"y": version}) == 1
 
 
 @pytest.mark.parametrize("ttl", [0, -1, np.inf, np.nan, "1"])

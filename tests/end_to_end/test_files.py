@@ -7,6 +7,7 @@ import json
 import os
 import pickle
 import pty
+import signal
 import subprocess
 import zipfile
 from pathlib import Path
@@ -17,7 +18,7 @@ import safetensors
 import safetensors.numpy
 
 from arrays import BFLOAT16, DTYPES, assert_same_bits, assert_same_group, random_bits
-from servers import BIN, clean_environment, memory_used
+from servers import BIN, clean_environment, memory_used, wait_until
 
 on_host = pytest.mark.parametrize("server", ["host"], indirect=True)
 
@@ -299,3 +300,45 @@ def test_average_names_what_the_files_do_not_share(command, hold):
     assert "must end in .safetensors" in refusal("a.npz", "-o", "out.pt")
     command("average", "a.npz", "b.npz", "--shared", "-o", "out.npz")
     assert_same_group(dict(np.load("out.npz")), {"w": np.full(2, 0.5)})
+
+
+@on_host
+def test_a_folder_with_two_models_is_refused(command, hold):
+    hold.put("m/w", np.ones(2))
+    Path("both").mkdir()
+    command("get", "m/", "both/model.safetensors.index.json")
+    command("get", "m/", "both/model.safetensors")
+    assert "name the one to read" in command("put", "back/", "both", status=1)
+
+
+@on_host
+def test_a_header_may_start_with_a_space(command, hold):
+    header = b" " + json.dumps({"w": entry(0, 2)}).encode()
+    command("put", "m/", "-", input=with_header(header, b"\1\2"))
+    assert hold.get("m/w").tolist() == [1, 2]
+
+
+@on_host
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["x.safetensors", "--compress"], "only for .npz"),
+        (["x.npz", "--metadata", "a=b"], "only for safetensors"),
+        (["x.safetensors", "--shard-size", "1MB"], "only for .safetensors.index.json"),
+        (["missing/x.npz"], "folder does not exist"),
+    ],
+)
+def test_an_output_that_cannot_be_as_asked_is_refused(command, hold, arguments, cause):
+    hold.put("m/w", np.ones(2))
+    assert cause in command("get", "m/", *arguments, status=1)
+    assert not any(Path().iterdir())
+
+
+@on_host
+def test_a_signal_leaves_no_draft(server, hold, tmp_path):
+    hold.put("m/w", np.random.default_rng(0).random(20_000_000))
+    words = [BIN / "tensorhold", "--server", server.address, "get", "m/", "m.npz", "--compress"]
+    with subprocess.Popen(words, cwd=tmp_path, env=clean_environment()) as process:
+        wait_until(lambda: len(list(tmp_path.iterdir())) == 2)
+        process.terminate()
+    assert (process.returncode, list(tmp_path.iterdir())) == (-signal.SIGTERM, [])

@@ -192,3 +192,31 @@ def test_50_workers_of_100_mib_finish_within_1_gib(server, request):
         status = Path(f"/proc/{limited.process.pid}/status").read_text()
         if "VmHWM" in status:
             assert int(status.split("VmHWM:")[1].split()[0]) < 1 << 20
+
+
+@pytest.mark.parametrize(
+    ("value", "weight", "cause"),
+    [(1e308, 120, "could overflow"), (1.0, 1e308, "weight is"), (1.0, 5e-324, "weight is")],
+)
+def test_a_contribution_that_could_overflow_the_sum_is_refused(hold, value, weight, cause):
+    hold.contribute("sum/", {"w": np.ones(2)})
+    with pytest.raises(tensorhold.InvalidArgumentError, match=cause):
+        hold.contribute("sum/", {"w": np.array([value, -value])}, weight=weight)
+    assert hold.get(hold.apply("running_mean", "sum/"))["w"].tolist() == [1, 1]
+
+
+def test_an_unnamed_contributor_gets_a_free_name(hold):
+    hold.contribute("sum/", {"w": 1.0}, contributor="#1")
+    hold.contribute("sum/", {"w": 1.0})
+    assert list(hold.get("sum/weights/")) == ["#1", "#2"]
+
+
+def test_narrow_models_that_arrive_together_leave_room_for_their_sum():
+    model = {"w": np.ones(8 << 20, np.int8)}
+    with (
+        Server("--devices", "cpu", "--host-memory-limit", "76MiB") as server,
+        tensorhold.connect(server.address, timeout=120) as hold,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        list(pool.map(lambda _: hold.contribute("sum/", model), range(8)))
+        assert hold.get("sum/total") == 8

@@ -8,7 +8,7 @@ import pytest
 import tensorhold
 from arrays import assert_same_bits
 from faulty_link import FaultyLink
-from servers import run_command, wait_until
+from servers import memory_used, run_command, wait_until
 from tensorhold import Op
 
 LARGE = np.arange(1_000_000.0)
@@ -56,6 +56,17 @@ def test_transfers_that_break_start_again(far, link):
     link.cut_when = lambda _, down: down > 3_000_000
     assert_same_bits(far.get("x"), LARGE)
     assert link.cuts == 2
+
+
+def test_one_stripe_that_dies_among_many_is_survived(hold, link):
+    data = np.arange(6_000_000.0)
+    with tensorhold.connect(link.address, timeout=120, shared_memory=False) as far:
+        link.cut_when = lambda up, _: up > 3_000_000
+        far.put("x", data)
+        link.cut_when = lambda _, down: down > 3_000_000
+        assert_same_bits(far.get("x"), data)
+    assert link.cuts == 2
+    wait_until(lambda: memory_used(hold) == data.nbytes)
 
 
 def test_a_wait_and_scratch_arrays_go_on_after_a_break(hold, far, link):
@@ -109,3 +120,22 @@ def test_a_callers_own_id_counts_once_and_only_when_it_succeeds(hold, request):
         hold.put("count", 5, **own)
     with pytest.raises(tensorhold.InvalidArgumentError, match="limit of 128"):
         hold.put("other", 1, request_id="x" * 129)
+
+
+def test_a_scratch_write_is_not_answered_from_another_session(server, hold, request):
+    with tensorhold.connect(server.address) as first:
+        first.put("x", 1, scratch=True, request_id=request.node.name)
+    with pytest.raises(tensorhold.Error, match="another session"):
+        hold.put("x", 1, scratch=True, request_id=request.node.name)
+
+
+def test_large_replies_do_not_push_ids_out(hold, request):
+    hold.put("large", np.zeros(2_000_000, np.uint8))
+    count = [Op("accumulate", [np.ones(1)], ["count"])]
+    hold.execute(count, request_id=f"{request.node.name} small")
+    for i in range(70):
+        hold.execute(count, fetch=["large"], request_id=f"{request.node.name} {i}")
+    hold.execute(count, request_id=f"{request.node.name} small")
+    with pytest.raises(tensorhold.AlreadyExistsError, match="was not run again"):
+        hold.execute(count, fetch=["large"], request_id=f"{request.node.name} 0")
+    assert hold.get("count") == 71

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "engine/cpu/host.h"
@@ -70,6 +72,14 @@ std::size_t TestEngine::memory_used() const {
   std::size_t total = 0;
   for (const DeviceInfo& device : describe().devices) total += device.memory_used_bytes;
   return total;
+}
+
+bool eventually(const std::function<bool()>& condition) {
+  for (int tries = 0; tries < 10'000; ++tries) {
+    if (condition()) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return false;
 }
 
 void expect_error(ErrorCode code, std::string_view text, const std::function<void()>& action) {

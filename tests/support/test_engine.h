@@ -45,6 +45,9 @@ class TestEngine : public Engine {
 
 std::vector<std::byte> read_all(const Download& download);
 
+/// Whether the condition comes to hold within ten seconds.
+bool eventually(const std::function<bool()>& condition);
+
 /// Fails the test unless `action` throws an Error with this code, and `text` in its message.
 void expect_error(ErrorCode code, std::string_view text, const std::function<void()>& action);
 

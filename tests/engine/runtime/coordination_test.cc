@@ -1,6 +1,7 @@
 // What tests/end_to_end cannot arrange: exact interleavings, and a ledger that forgets.
 #include <gtest/gtest.h>
 
+#include <array>
 #include <chrono>
 #include <future>
 #include <memory>
@@ -100,8 +101,7 @@ TEST(Sessions, TakeAWriteThatWasUnderWayWithThem) {
   session.reset();
   simulator.resume();
   EXPECT_NE(written.get().version, 0U);
-  for (int tries = 0; tries < 10'000 && engine.names().size() > 1; ++tries)
-    std::this_thread::sleep_for(1ms);
+  EXPECT_TRUE(eventually([&] { return engine.names().size() == 1; }));
   EXPECT_EQ(engine.names(), std::vector<std::string>{"x"});
   expect_error(ErrorCode::kFailedPrecondition, "has ended", [&] { engine.run_request(request); });
 }
@@ -131,6 +131,29 @@ TEST(PassingUploads, TakeTurnsInOrderAndMayLeaveTheQueue) {
   EXPECT_TRUE(entrants[4].admitted.is_pending());
   entrants[1].upload.reset();
   entrants[4].admitted.get();
+}
+
+TEST(PassingUploads, PassOneThatHasPausedAndEvictOneThatIsInTheWay) {
+  TestEngine engine(cpu::open_host({.memory_limit = 20 * kMiB}), {},
+                    {.pause_limit = 10ms, .stall_limit = 500ms});
+  const auto declare = [&](std::int64_t count) {
+    return std::make_unique<Upload>(
+        engine.declare_upload({{"t", {Dtype::kFloat32, {count}}}}, {.temporaries = {"t"}}));
+  };
+  std::array uploads = {declare(kMiB), declare(kMiB), declare(4 * kMiB)};
+  std::array<Later<void>, 3> admitted;
+  for (std::size_t i = 0; i < 2; ++i) {
+    engine.admit(*uploads.at(i), {}, admitted.at(i).callback());
+    admitted.at(i).get();
+  }
+  const std::stop_token first = uploads[0]->cargo()->eviction();
+  EXPECT_FALSE(first.stop_requested());
+
+  engine.admit(*uploads[2], {}, admitted[2].callback());
+  EXPECT_TRUE(eventually([&] { return first.stop_requested(); }));
+  uploads[0].reset();
+  uploads[1].reset();
+  admitted[2].get();
 }
 
 TEST(Contributions, AreAddedInPlaceOnAGpu) {

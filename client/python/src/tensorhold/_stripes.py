@@ -21,8 +21,8 @@ _Move: TypeAlias = Callable[[int, pb.Stripe, Tape], None]
 
 _BUFFER_BYTES = 4 << 20
 _MAX_STRIPE_BYTES = 64 << 20
-# A lane that is quicker than the rest takes more stripes, so each should have several.
-_STRIPES_FOR_EACH_LANE = 2
+# A smaller stripe is not worth the threads that gRPC starts for its call.
+_MIN_STRIPE_BYTES = 8 << 20
 
 
 class Striping:
@@ -43,9 +43,10 @@ class Striping:
         lending = regions.buffers(self._attempt, self._lanes * _BUFFER_BYTES)
         with lending if buffered else contextlib.nullcontext() as buffers:
             if buffered and buffers is None:
-                chunks = -(-self._data.size // (CHUNK_BYTES * self._lanes * _STRIPES_FOR_EACH_LANE))
+                # A lane that is quicker than the rest takes more stripes, so each has several.
+                size = self._data.size // (2 * self._lanes * CHUNK_BYTES) * CHUNK_BYTES
                 move = self._write if self._is_upload else self._read
-                self._share_out(move, min(chunks * CHUNK_BYTES, _MAX_STRIPE_BYTES))
+                self._share_out(move, min(max(size, _MIN_STRIPE_BYTES), _MAX_STRIPE_BYTES))
             else:
                 self._share_out(
                     lambda lane, stripe, data: self._copy(allocated, buffers, lane, stripe, data),
