@@ -101,6 +101,7 @@ class Race:
             "Raw gRPC, echo on a stream": (RAW, "pipeline"),
             "C++, pipeline": (CPP, "pipeline"),
             "torch RPC": (RPC, "op"),
+            "Raw gRPC, unary echo from Python": ("grpcio", "op"),
             "Python, `execute`": (PYTHON, "op"),
             "Python, asyncio": ("asyncio", "op"),
             "Python, pipeline": (PYTHON, "pipeline"),
@@ -242,6 +243,7 @@ def main() -> None:
         timer = stack.enter_context(contenders.cpp_timer(arguments.programs, largest, address))
         everyone = {
             RAW: timer("raw"),
+            "grpcio": timer("grpcio"),
             FLIGHT: stack.enter_context(contenders.arrow_flight(data)),
             RPC: stack.enter_context(contenders.torch_rpc(data, device.name)),
             LOCAL: contenders.local_torch(device.name),
@@ -262,7 +264,7 @@ def main() -> None:
         for table in arguments.table or TABLES:
             tables[table]()
         if arguments.chart:
-            shown = [name for name in everyone if name not in (LOCAL, "asyncio")]
+            shown = [name for name in everyone if name not in (LOCAL, "asyncio", "grpcio")]
             speeds = {name.replace("`", ""): race.speeds(name, TARGET_SIZE) for name in shown}
             chart.draw_speeds(speeds, arguments.chart)
 

@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import grpc
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
@@ -80,7 +81,7 @@ def expect_equal(actual: Data, expected: Data) -> None:
 
 @contextlib.contextmanager
 def cpp_timer(programs: Path, max_size: int, address: str) -> Iterator[Callable[[str], Contender]]:
-    """Gives the contender for each way: raw, tcp, shared or direct."""
+    """Gives the contender for each way: raw, tcp, shared or direct; or grpcio, for its raw echo."""
     words = [str(programs / "tensorhold-wire-timer"), str(max_size)]
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with contextlib.ExitStack() as stack:
@@ -89,6 +90,10 @@ def cpp_timer(programs: Path, max_size: int, address: str) -> Iterator[Callable[
         timer: Any = stack.enter_context(subprocess.Popen(words, **pipes))
 
         def ask(way: str, order: Order) -> Times:
+            if way == "grpcio":
+                with grpc.insecure_channel(words[-1], [("grpc.enable_http_proxy", 0)]) as channel:
+                    echo: Any = channel.unary_unary("/raw/Echo")
+                    return repeat(order, lambda: echo(bytes(64)))
             counts = order.size, order.connections, order.clients, order.min_repeats
             print(order.action, way, *counts, order.seconds, file=timer.stdin, flush=True)
             wall, *each = map(float, timer.stdout.readline().split())

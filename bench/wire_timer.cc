@@ -85,7 +85,8 @@ Work transfer_work(const Order& order, const Client& hold, const std::string& na
     std::ranges::copy(data, target.begin());
     array = Array::borrow(type, {target, shared});
   }
-  const auto get = [=] { hold.get(name, Dtype::kUint8, target); };
+  // The array keeps the target alive.
+  const auto get = [hold, name, target, array] { hold.get(name, Dtype::kUint8, target); };
   const auto check = [=](std::size_t /*repeats*/) {
     for (std::size_t at = 0; at < target.size(); at += 4 * kKiB) target[at] = ~data[at];
     get();

@@ -78,7 +78,9 @@ class Graph::Compiler {
       return {Ref::Kind::kConstant, static_cast<std::uint8_t>(index)};
     }
     const std::size_t reader = result_.program.steps.size();
-    const std::size_t maker = std::ranges::find(values_, id, &Value::node) - values_.begin();
+    // From the back, where a chain has it.
+    const auto made = std::ranges::find(values_.rbegin(), values_.rend(), id, &Value::node);
+    const std::size_t maker = values_.rend() - made - 1;
     if (maker + 1 == reader) return {Ref::Kind::kPrevious};
     values_[maker].kept_until = reader;
     return {Ref::Kind::kSlot, static_cast<std::uint8_t>(maker)};

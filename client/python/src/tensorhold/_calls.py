@@ -156,11 +156,11 @@ class Calls:
         async with self._parked(lowering):
             yield pb.DownloadRequest(name=name, ops=lowering.ops, temporaries=lowering.temporaries)
 
+    def _parked(self, lowering: Lowering) -> contextlib.AbstractAsyncContextManager[None]:
+        return self._park(lowering) if lowering.too_large else contextlib.nullcontext()
+
     @contextlib.asynccontextmanager
-    async def _parked(self, lowering: Lowering) -> AsyncIterator[None]:
-        if not lowering.too_large:
-            yield
-            return
+    async def _park(self, lowering: Lowering) -> AsyncIterator[None]:
         arrays = {lowering.parking + member: array for member, array in lowering.too_large.items()}
         try:
             await self.upload(

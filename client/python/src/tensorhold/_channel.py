@@ -110,6 +110,7 @@ class Channel:
         self.has_reached_server = False
         self._lock = threading.RLock()
         self._connections: dict[int | None, grpc.Channel] = {}
+        self._unaries: dict[str, Unary] = {}
         self._is_closed = False
         self._session: tuple[int, Replies] | None = None
 
@@ -146,7 +147,10 @@ class Channel:
 
     def unary(self, method: str) -> "Unary":
         """Returns what makes calls with one message each way."""
-        return self._open().unary_unary(_SERVICE + method)
+        connection = self._open()
+        if method not in self._unaries:
+            self._unaries[method] = connection.unary_unary(_SERVICE + method)
+        return self._unaries[method]
 
     def start(
         self,
@@ -171,7 +175,7 @@ class Channel:
         """Makes a call with one message each way. A request that can have an id is given one."""
 
         async def run(attempt: Attempt) -> bytes:
-            if isinstance(request, pb.ExecuteRequest | pb.DeleteRequest):
+            if isinstance(request, (pb.ExecuteRequest, pb.DeleteRequest)):
                 attempt.stamp(request.id)
             elif isinstance(request, pb.UploadRequest):
                 attempt.stamp(request.options.id)

@@ -53,7 +53,7 @@ def check_name(name: object) -> str:
 
 def listed(items: Iterable[_T]) -> list[Any]:
     """Takes a lone name or handle as a list of one, and not of its parts."""
-    return [items] if isinstance(items, str | Deferred) else list(items)
+    return [items] if isinstance(items, (str, Deferred)) else list(items)
 
 
 def encode_names(names: Iterable[str]) -> list[str]:
