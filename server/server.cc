@@ -28,10 +28,6 @@ constexpr int kMaxRequestBytes = 64 * kMiB;
 /// answer. That ends the sessions, waits and uploads of one whose machine has vanished.
 constexpr int kKeepaliveMilliseconds = 30'000;
 
-/// How far a client can send ahead of what a call has read. Left to itself, gRPC widens this to
-/// tens of megabytes, which every upload that waits its turn would then hold.
-constexpr int kWindowBytes = 2 * kMiB;
-
 }  // namespace
 
 struct Server::Parts {
@@ -73,9 +69,6 @@ Server::Server(Engine& engine, const ServerOptions& options)
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMilliseconds);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindowBytes);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kWindowBytes);
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
   builder.RegisterService(parts_->service.get());
   parts_->grpc = builder.BuildAndStart();

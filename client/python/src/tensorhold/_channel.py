@@ -138,6 +138,8 @@ class Channel:
                     # Otherwise channels with equal options would share one connection.
                     ("grpc.use_local_subchannel_pool", 1),
                 ]
+                if lane is not None:  # A stripe's own thread takes its messages from gRPC.
+                    options.append(("SingleThreadedUnaryStream", 1))
                 # gRPC obeys http_proxy, even for this machine, which no proxy can reach.
                 if self.settings.address.startswith(_LOOPBACK):
                     options.append(("grpc.enable_http_proxy", 0))
