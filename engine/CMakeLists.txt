@@ -4,6 +4,7 @@ add_library(tensorhold_core
   core/array.cc
   core/array_type.cc
   core/byte_size.cc
+  core/copier.cc
   core/descriptor.cc
   core/dtype.cc
   core/error.cc
@@ -46,7 +47,6 @@ add_library(tensorhold_cpu
   cpu/host_memory.cc
   cpu/matmul.cc
   cpu/reduce.cc
-  cpu/result_writer.cc
   cpu/rows.cc
   cpu/simd.cc
   cpu/sort.cc

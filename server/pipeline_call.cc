@@ -29,11 +29,12 @@ class PipelineCall final : public ReadingCall<RawExchange> {
     if (!ok) cancel();
     std::unique_lock lock(mutex_);
     is_writing_ = false;
-    flush();
-    if (!waiting_step_ || (waits_for_all_ && is_writing_)) return;
-    const std::function<void()> step = std::exchange(waiting_step_, nullptr);
+    const bool has_more = pack();
+    const bool can_go_on = !has_more || !waits_for_all_;
+    const auto step = can_go_on ? std::exchange(waiting_step_, nullptr) : nullptr;
     lock.unlock();
-    step();
+    if (has_more) StartWrite(&sending_);
+    if (step) step();
   }
 
  private:
@@ -101,14 +102,19 @@ class PipelineCall final : public ReadingCall<RawExchange> {
 
   /// False if the next request must wait, in which case the end of a write sets it going.
   bool reply(v1::Outcome outcome) {
-    ++next_;
-    const std::scoped_lock lock(mutex_);
+    const bool is_last = ++next_ == received_.requests_size();
+    std::unique_lock lock(mutex_);
     unsent_bytes_ += outcome.ByteSizeLong();
     unsent_.mutable_outcomes()->Add(std::move(outcome));
-    flush();
-    if (unsent_bytes_ < kMaxUnsentBytes) return true;
-    waiting_step_ = [this] { run_next(); };
-    return false;
+    if (!pack()) {
+      if (unsent_bytes_ < kMaxUnsentBytes) return true;
+      waiting_step_ = [this] { run_next(); };
+      return false;
+    }
+    lock.unlock();
+    // A write takes as long as a small request, so the next of those does not wait for it.
+    is_last ? StartWrite(&sending_) : offload([this] { StartWrite(&sending_); });
+    return true;
   }
 
   /// Finishes once every reply has left.
@@ -125,14 +131,14 @@ class PipelineCall final : public ReadingCall<RawExchange> {
     }
   }
 
-  /// Needs the mutex.
-  void flush() {
-    if (is_writing_ || unsent_.outcomes().empty()) return;
+  /// If no message is on its way, this makes one, which the caller must write. Needs the mutex.
+  bool pack() {
+    if (is_writing_ || unsent_.outcomes().empty()) return false;
     is_writing_ = true;
     sending_ = wire::serialize(unsent_);
     unsent_.clear_outcomes();
     unsent_bytes_ = 0;
-    StartWrite(&sending_);
+    return true;
   }
 
   v1::PipelineRequest received_;

@@ -25,20 +25,24 @@ class WriteStripeCall final : public ReadingCall<RawReader> {
 
  private:
   void take(grpc::ByteBuffer& message) override {
-    offload([this, &message] {
-      read_ahead();
-      write(wire::Parcel<v1::WriteStripeRequest>(message));
-      proceed();
+    read_ahead();
+    parcel_ = std::make_unique<wire::Parcel<v1::WriteStripeRequest>>(message);
+    if (parcel_->fields().has_stripe() == (stripe_ != nullptr)) {
+      reject("the first message of a stripe, and no other, must describe it");
+    }
+    if (!stripe_) stripe_ = open_stripe(backend(), parcel_->fields().stripe());
+    std::function<void()> rest = stripe_->begin_write(parcel_->data());
+    if (!rest) return end_message();
+    offload([this, rest = std::move(rest)] {
+      rest();
+      end_message();
     });
   }
 
-  void write(const wire::Parcel<v1::WriteStripeRequest>& parcel) {
-    if (parcel.fields().has_stripe() == (stripe_ != nullptr)) {
-      reject("the first message of a stripe, and no other, must describe it");
-    }
-    if (!stripe_) stripe_ = open_stripe(backend(), parcel.fields().stripe());
-    stripe_->write(parcel.data());
-    backend().metrics.record_transfer(Transfer::kUpload, parcel.data().size());
+  void end_message() {
+    backend().metrics.record_transfer(Transfer::kUpload, parcel_->data().size());
+    parcel_.reset();
+    proceed();
   }
 
   void take_end() override {
@@ -51,6 +55,7 @@ class WriteStripeCall final : public ReadingCall<RawReader> {
   void release() override { stripe_.reset(); }
 
   grpc::ByteBuffer& response_;
+  std::unique_ptr<wire::Parcel<v1::WriteStripeRequest>> parcel_;
   std::unique_ptr<Stripe> stripe_;
 };
 

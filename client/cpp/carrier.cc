@@ -12,16 +12,13 @@
 namespace tensorhold {
 namespace {
 
-/// A smaller stripe is not worth its call, unless a lane would be idle otherwise.
-constexpr std::size_t kGoodStripeBytes = 8 * kMiB;
+/// A lane that is quicker than the rest takes more stripes, so a large transfer has several for
+/// each.
 constexpr std::size_t kMaxStripeBytes = 64 * kMiB;
 
-/// A lane that is quicker than the rest takes more stripes, so each should have several.
 std::size_t even_stripe_bytes(const Carrier& carrier) {
-  const std::size_t share = divide_up(carrier.size_bytes(), carrier.lanes());
-  const std::size_t size =
-      std::clamp(share / 4, std::min(share, kGoodStripeBytes), kMaxStripeBytes);
-  return divide_up(size, wire::kChunkBytes) * wire::kChunkBytes;
+  const std::size_t chunks = divide_up(carrier.size_bytes(), carrier.lanes() * wire::kChunkBytes);
+  return std::min(chunks * wire::kChunkBytes, kMaxStripeBytes);
 }
 
 class NetworkCarrier final : public Carrier {
@@ -56,9 +53,8 @@ class NetworkCarrier final : public Carrier {
         if (parcel.data().size() > data.size() - at) {
           fail(ErrorCode::kInternal, "the server sent more data than the stripe has");
         }
-        for (const Bytes run : parcel.data().runs()) {
-          data.copy_from(std::exchange(at, at + run.size()), run);
-        }
+        data.copy_from(at, parcel.data());
+        at += parcel.data().size();
       }
       if (at < data.size()) {
         fail(ErrorCode::kInternal, "the server sent less data than the stripe has");
@@ -108,7 +104,8 @@ class SharedCarrier final : public Carrier {
   void read(std::size_t lane, std::size_t offset, const WritableTape& data) override {
     const auto [request, buffered] = plan(lane, offset, data);
     copy(request);
-    if (buffered.size() > 0) buffered.copy_from(0, buffer(lane).first(buffered.size()));
+    if (buffered.size() > 0)
+      buffered.copy_from(0, ReadableTape(buffer(lane).first(buffered.size())));
   }
 
   void finish() override {

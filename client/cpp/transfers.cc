@@ -152,10 +152,7 @@ std::vector<ArrayInfo> receive_download(const DownloadAttempt& download, const P
     read_striped(*opened.carrier(memory), places);
     opened.finish();
   } else {
-    std::size_t at = 0;
-    for (const WritableBytes run : places.runs()) {
-      opened.data().copy_to(std::exchange(at, at + run.size()), run);
-    }
+    places.copy_from(0, opened.data());
   }
   return std::move(opened.arrays());
 }

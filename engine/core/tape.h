@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstring>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "engine/core/byte_size.h"
 #include "engine/core/bytes.h"
+#include "engine/core/copier.h"
 
 namespace tensorhold {
 
@@ -49,19 +50,27 @@ class Tape {
 
   /// Fills `to` with the bytes from `offset` on.
   void copy_to(std::size_t offset, WritableBytes to) const {
+    const Copier copier(to.size() >= kMinBytesPastCache);
     for_each({offset, to.size()}, [&](std::size_t /*index*/, Run run) {
-      std::memcpy(std::exchange(to, to.subspan(run.size())).data(), run.data(), run.size());
+      copier.copy(std::exchange(to, to.subspan(run.size())).data(), run.data(), run.size());
     });
   }
 
   /// Overwrites the bytes from `offset` on.
-  void copy_from(std::size_t offset, Bytes from) const {
-    for_each({offset, from.size()}, [&](std::size_t /*index*/, Run run) {
-      std::memcpy(run.data(), std::exchange(from, from.subspan(run.size())).data(), run.size());
-    });
+  void copy_from(std::size_t offset, const Tape<const std::byte>& from) const {
+    const Copier copier(from.size() >= kMinBytesPastCache);
+    for (Bytes source : from.runs()) {
+      const ByteRange range{std::exchange(offset, offset + source.size()), source.size()};
+      for_each(range, [&](std::size_t /*index*/, Run run) {
+        copier.copy(run.data(), std::exchange(source, source.subspan(run.size())).data(),
+                    run.size());
+      });
+    }
   }
 
  private:
+  static constexpr std::size_t kMinBytesPastCache = 512 * kKiB;
+
   std::vector<Run> runs_;
   std::vector<std::size_t> ends_;
 };

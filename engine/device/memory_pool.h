@@ -66,6 +66,9 @@ class MemoryPool : Immovable {
   /// Throws kResourceExhausted if there is no room.
   Block allocate(std::size_t size);
 
+  /// Null unless one is cached; so it never waits for the source.
+  Block allocate_cached(std::size_t size) { return Block(take_cached(size), {this, size}); }
+
   /// Counts memory from elsewhere as in use, until the result goes. Throws as `allocate` does.
   std::shared_ptr<void> reserve(std::size_t size);
 

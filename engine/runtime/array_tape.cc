@@ -19,7 +19,8 @@ constexpr auto kFromArrays = Join::Direction::kToWhole;
 constexpr std::size_t kMinPartsToJoin = 4;
 constexpr std::size_t kMaxPartBytesToJoin = 128 * kKiB;
 
-constexpr std::size_t kMinStagingBytes = 64 * kKiB;
+/// Blocks come in few sizes, so that the pool has them cached.
+std::size_t block_size_for(std::size_t size) { return std::bit_ceil(std::max(size, 64 * kKiB)); }
 
 }  // namespace
 
@@ -52,10 +53,16 @@ std::vector<ArrayTape::Stretch> ArrayTape::stretches_to_stage(ByteRange range) c
   return stretches(range, machine_->options().staging_slot_bytes);
 }
 
-/// Blocks come in few sizes, so that the pool has them cached.
 Block ArrayTape::staging_for(const Stretch& stretch) const {
-  return machine_->staging().allocate(
-      std::bit_ceil(std::max(stretch.range.size, kMinStagingBytes)));
+  return machine_->staging().allocate(block_size_for(stretch.range.size));
+}
+
+bool ArrayTape::is_on_host(ByteRange range) const {
+  bool is_all = true;
+  tape_.for_each(range, [&](std::size_t index, WritableBytes /*run*/) {
+    is_all = is_all && arrays_[index].device() == kHostId;
+  });
+  return is_all;
 }
 
 /// For a GPU, `memory` is pinned.
@@ -83,17 +90,27 @@ void ArrayTape::move(const Stretch& stretch, std::byte* memory, Join::Direction 
 
 void ArrayTape::write(std::size_t offset, const ReadableTape& from) const {
   for (const Stretch& stretch : stretches_to_stage({offset, from.size()})) {
-    std::size_t at = stretch.range.offset;
+    const std::size_t at = stretch.range.offset;
     if (stretch.device == kHostId) {
-      for (const auto [part, length] : stretch.parts) {
-        from.copy_to(std::exchange(at, at + length), {part, length});
-      }
+      tape_.copy_from(offset + at, from.cut(stretch.range));
     } else {
       const Block staged = staging_for(stretch);
       from.copy_to(at, {staged.get(), stretch.range.size});
       move(stretch, staged.get(), kToArrays);
     }
   }
+}
+
+std::optional<Block> ArrayTape::try_stage(std::size_t offset, const ReadableTape& from) const {
+  if (from.size() > machine_->options().staging_slot_bytes) return std::nullopt;
+  if (is_on_host({offset, from.size()})) {
+    tape_.copy_from(offset, from);
+    return Block();
+  }
+  Block staged = machine_->staging().allocate_cached(block_size_for(from.size()));
+  if (!staged) return std::nullopt;
+  from.copy_to(0, {staged.get(), from.size()});
+  return staged;
 }
 
 void ArrayTape::read(std::size_t offset, WritableBytes to) const {

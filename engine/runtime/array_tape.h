@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "engine/core/tape.h"
@@ -21,6 +22,11 @@ class ArrayTape {
   // For ordinary memory, which a GPU reaches through staging memory.
   void write(std::size_t offset, const ReadableTape& from) const;
   void read(std::size_t offset, WritableBytes to) const;
+
+  /// The half of a write that never waits, for the thread that has the bytes in its cache. It
+  /// returns them in staging memory, for `write_pinned`; or a null block, if they have reached
+  /// arrays on the host; or nothing, if it would have had to wait.
+  std::optional<Block> try_stage(std::size_t offset, const ReadableTape& from) const;
 
   // For memory that the machine has pinned, which a GPU reaches directly.
   void write_pinned(std::size_t offset, WritableBytes from) const;
@@ -45,6 +51,7 @@ class ArrayTape {
   void move_pinned(std::size_t offset, WritableBytes pinned, Join::Direction direction) const;
   void move(const Stretch& stretch, std::byte* memory, Join::Direction direction) const;
   Block staging_for(const Stretch& stretch) const;
+  bool is_on_host(ByteRange range) const;
 
   Machine* machine_;
   std::vector<DeviceArray> arrays_;

@@ -52,15 +52,19 @@ std::shared_ptr<Cargo> Stripe::lock() const {
   return cargo;
 }
 
-template <class Move>
-void Stripe::advance(Direction direction, std::size_t size, const Move& move) {
-  const std::shared_ptr<Cargo> cargo = lock();
-  if (cargo->direction() != direction) {
-    reject("the ticket is for {}s, not {}s", noun_for(cargo->direction()), noun_for(direction));
+void Stripe::check_move(const Cargo& cargo, Direction direction, std::size_t size) const {
+  if (cargo.direction() != direction) {
+    reject("the ticket is for {}s, not {}s", noun_for(cargo.direction()), noun_for(direction));
   }
   if (size > remaining()) {
     reject("the {} declares {} bytes, but at least {} arrived", noun_, range_.size, moved_ + size);
   }
+}
+
+template <class Move>
+void Stripe::advance(Direction direction, std::size_t size, const Move& move) {
+  const std::shared_ptr<Cargo> cargo = lock();
+  check_move(*cargo, direction, size);
   move(cargo->tape(), range_.offset + moved_);
   moved_ += size;
   if (cargo->pass_ && size > 0) cargo->pass_->last_progress = Clock::now();
@@ -69,6 +73,20 @@ void Stripe::advance(Direction direction, std::size_t size, const Move& move) {
 void Stripe::write(const ReadableTape& bytes) {
   advance(Direction::kUpload, bytes.size(),
           [&](const ArrayTape& tape, std::size_t offset) { tape.write(offset, bytes); });
+}
+
+std::function<void()> Stripe::begin_write(const ReadableTape& bytes) {
+  const std::shared_ptr<Cargo> cargo = lock();
+  check_move(*cargo, Direction::kUpload, bytes.size());
+  std::optional<Block> staged = cargo->tape().try_stage(range_.offset + moved_, bytes);
+  if (!staged) return [this, &bytes] { write(bytes); };
+  if (*staged) {
+    return [this, size = bytes.size(), block = std::shared_ptr<std::byte>(std::move(*staged))] {
+      copy({block.get(), size}, true);
+    };
+  }
+  advance(Direction::kUpload, bytes.size(), [](const ArrayTape& /*tape*/, std::size_t /*at*/) {});
+  return nullptr;
 }
 
 void Stripe::read(WritableBytes bytes) {

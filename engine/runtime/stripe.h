@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <stop_token>
 #include <string_view>
@@ -69,6 +70,10 @@ class Stripe : Immovable {
   /// Writes for an upload, and reads for a download. See ArrayTape for pinned memory.
   void copy(WritableBytes memory, bool is_pinned);
 
+  /// Does as much of a `write` as it can without waiting. Whatever it returns does the rest, and
+  /// needs the bytes until then.
+  std::function<void()> begin_write(const ReadableTape& bytes);
+
   /// Refuses a stripe with bytes remaining.
   void finish();
 
@@ -78,6 +83,7 @@ class Stripe : Immovable {
   void advance(Cargo::Direction direction, std::size_t size, const Move& move);
 
   std::shared_ptr<Cargo> lock() const;
+  void check_move(const Cargo& cargo, Cargo::Direction direction, std::size_t size) const;
 
   std::weak_ptr<Cargo> cargo_;
   ByteRange range_;

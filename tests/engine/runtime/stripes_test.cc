@@ -40,8 +40,13 @@ TEST_P(Stripes, MoveAGroupInAnyOrderAndByEveryMeans) {
   upload.allocate();
   for (const ByteRange range : random_ranges(data.size(), random)) {
     Stripe stripe(upload.cargo(), range);
-    stripe.copy(shared.bytes().subspan(range.offset, range.size),
-                memory->is_pinned() && random() % 2 == 0);
+    const WritableBytes source = shared.bytes().subspan(range.offset, range.size);
+    const ReadableTape tape(source);
+    if (const auto means = random() % 3; means > 0) {
+      stripe.copy(source, memory->is_pinned() && means == 1);
+    } else if (const std::function<void()> rest = stripe.begin_write(tape)) {
+      rest();
+    }
     stripe.finish();
   }
   engine().run(engine().finish_upload(std::move(upload)));

@@ -20,6 +20,7 @@ _Move: TypeAlias = Callable[[int, pb.Stripe, Tape], None]
 """Moves a stripe on a lane."""
 
 _BUFFER_BYTES = 4 << 20
+# A lane that is quicker than the rest takes more stripes, so a large transfer has several for each.
 _MAX_STRIPE_BYTES = 64 << 20
 # A smaller stripe is not worth the threads that gRPC starts for its call.
 _MIN_STRIPE_BYTES = 8 << 20
@@ -43,8 +44,7 @@ class Striping:
         lending = regions.buffers(self._attempt, self._lanes * _BUFFER_BYTES)
         with lending if buffered else contextlib.nullcontext() as buffers:
             if buffered and buffers is None:
-                # A lane that is quicker than the rest takes more stripes, so each has several.
-                size = self._data.size // (2 * self._lanes * CHUNK_BYTES) * CHUNK_BYTES
+                size = -(-self._data.size // (self._lanes * CHUNK_BYTES)) * CHUNK_BYTES
                 move = self._write if self._is_upload else self._read
                 self._share_out(move, min(max(size, _MIN_STRIPE_BYTES), _MAX_STRIPE_BYTES))
             else:
