@@ -234,6 +234,7 @@ def main() -> None:
         np.random.default_rng(0).integers(256, size=(64 * MIB) + 8, dtype=np.uint8),
         largest // (64 * MIB),
     )
+    spare = np.empty_like(data)
 
     with contextlib.ExitStack() as stack:
         address = stack.enter_context(start_server(arguments.programs, [])).address
@@ -247,11 +248,11 @@ def main() -> None:
             FLIGHT: stack.enter_context(contenders.arrow_flight(data)),
             RPC: stack.enter_context(contenders.torch_rpc(data, device.name)),
             LOCAL: contenders.local_torch(device.name),
-            "asyncio": contenders.python_client(address, "asyncio", data),
+            "asyncio": contenders.python_client(address, "asyncio", data, spare),
         }
         for way, label in WAYS.items():
             everyone[f"C++, {label}"] = timer(way)
-            everyone[f"Python, {label}"] = contenders.python_client(address, way, data)
+            everyone[f"Python, {label}"] = contenders.python_client(address, way, data, spare)
 
         race = Race(everyone, address, data)
         tables = {

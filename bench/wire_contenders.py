@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -102,8 +102,8 @@ def cpp_timer(programs: Path, max_size: int, address: str) -> Iterator[Callable[
         yield lambda way: lambda order: ask(way, order)
 
 
-def python_client(address: str, way: str, data: Data) -> Contender:
-    """Returns the contender for a way: tcp, shared, direct or asyncio."""
+def python_client(address: str, way: str, data: Data, spare: Data) -> Contender:
+    """Returns the contender for a way: tcp, shared, direct or asyncio. It may write `spare`."""
 
     def measure(order: Order) -> Times:
         with tensorhold.connect(
@@ -112,7 +112,7 @@ def python_client(address: str, way: str, data: Data) -> Contender:
             if order.action in ("op", "pipeline"):
                 return _python_ops(hold, address if way == "asyncio" else None, order)
             source = data[: order.size]
-            target = hold.allocate(order.size, np.uint8) if way == "direct" else source.copy()
+            target = hold.allocate(order.size, np.uint8) if way == "direct" else spare[: order.size]
             if way == "direct":
                 target[:], source = source, target
             hold.put("x", source)
@@ -142,7 +142,7 @@ def _python_ops(hold: tensorhold.Client, async_address: str | None, order: Order
         times = repeat(order, lambda: hold.execute(ops))
     else:
         with hold.pipeline() as pipeline:
-            times = repeat(order, lambda: [pipeline.execute([op]) for op in ops][-1].result())
+            times = repeat(order, lambda: wait([pipeline.execute([op]) for op in ops][-1:]))
     np.testing.assert_array_equal(list(hold.get("x/").values()), len(times.each) + 1)
     hold.delete("x/")
     return times
@@ -284,16 +284,17 @@ def local_torch(device: str) -> Contender:
         if order.action == "op":
             tensors = [torch.zeros(SMALL_ELEMENTS, device=device) for _ in range(order.size)]
 
-            def work() -> None:
+            def work() -> object:
                 for tensor in tensors:
                     tensor.add_(1)
+                return tensors
         else:
             pinned = torch.randint(256, [order.size], dtype=torch.uint8)
             pinned = pinned if device == "cpu" else pinned.pin_memory()
             held = pinned.to(device, copy=True)
 
-            def work() -> None:
-                held.copy_(pinned) if order.action == "put" else pinned.copy_(held)
+            def work() -> object:
+                return held.copy_(pinned) if order.action == "put" else pinned.copy_(held)
 
         return repeat(order, lambda: (work(), device == "cpu" or torch.cuda.synchronize()))
 

@@ -11,6 +11,7 @@
 
 #include "engine/core/byte_size.h"
 #include "engine/core/fail.h"
+#include "proto/grpc_setup.h"
 #include "server/addresses.h"
 #include "server/call.h"
 #include "server/service.h"
@@ -57,6 +58,7 @@ Server::Server(Engine& engine, const ServerOptions& options)
         with_port(options.metrics_listen, parts_->metrics.serve(options.metrics_listen));
   }
 
+  wire::keep_grpc_running();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;

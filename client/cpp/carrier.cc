@@ -21,6 +21,14 @@ std::size_t even_stripe_bytes(const Carrier& carrier) {
   return std::min(chunks * wire::kChunkBytes, kMaxStripeBytes);
 }
 
+bool overlap(std::vector<Bytes> runs) {
+  std::erase_if(runs, [](Bytes run) { return run.empty(); });
+  std::ranges::sort(runs, {}, &Bytes::data);
+  return std::ranges::adjacent_find(runs, [](Bytes run, Bytes next) {
+           return std::less{}(next.data(), run.data() + run.size());
+         }) != runs.end();
+}
+
 class NetworkCarrier final : public Carrier {
  public:
   using Carrier::Carrier;
@@ -71,6 +79,8 @@ class NetworkCarrier final : public Carrier {
 class SharedCarrier final : public Carrier {
  public:
   SharedCarrier(Transfer transfer, std::span<const Bytes> memory) : Carrier(std::move(transfer)) {
+    // The server would refuse to write the same bytes twice.
+    if (is_download() && overlap({memory.begin(), memory.end()})) return;
     for (const Bytes run : memory) {
       const std::shared_ptr<Region> region = connection().regions().find(run);
       if (!region || (!direct_.contains(region->bytes().data()) && !region->is_open())) continue;

@@ -22,6 +22,7 @@ class Carrier : Immovable {
     Deadline deadline;
     std::string ticket;
     std::size_t size_bytes;
+    bool is_download = false;
   };
 
   /// Through shared memory if it can be had, and otherwise through the network. `memory` is where
@@ -51,6 +52,7 @@ class Carrier : Immovable {
 
  protected:
   Connection& connection() const { return transfer_.connection; }
+  bool is_download() const { return transfer_.is_download; }
   v1::Stripe describe(std::size_t offset, std::size_t size) const;
 
   /// Calls `use` with a new call. If the server no longer has the transfer, or the shared memory,

@@ -147,7 +147,7 @@ Allocation Client::allocate(std::size_t size_bytes) const {
 }
 
 Pipeline Client::pipeline() const {
-  connection_->reach_server();
+  info();  // A pipeline has no retries, so an ordinary call first sees that the server answers.
   return Pipeline(connection_);
 }
 

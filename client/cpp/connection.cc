@@ -10,6 +10,7 @@
 #include "engine/core/allocator.h"
 #include "engine/core/fail.h"
 #include "engine/core/random_id.h"
+#include "proto/grpc_setup.h"
 
 namespace tensorhold {
 namespace {
@@ -53,6 +54,7 @@ Connection::Connection(std::string address, const ClientOptions& options)
   }
   lanes_.resize(options.connections);
   keep_freed_memory();
+  wire::keep_grpc_running();
 }
 
 std::shared_ptr<grpc::Channel> Connection::lane(std::size_t index) {
@@ -94,11 +96,13 @@ void Connection::persist(const std::function<void(const Attempt&)>& run, Timeout
 SessionId Connection::session() {
   const std::scoped_lock lock(session_mutex_);
   if (!session_call_ || session_call_->has_ended()) {
-    reach_server();
-    auto call = std::make_unique<RawCall>(channel_, "OpenSession");
-    call->write(wire::serialize(v1::OpenSessionRequest()), true);
-    session_ = call->read<v1::OpenSessionResponse>().session();
-    session_call_ = std::move(call);
+    persist([this](const Attempt& attempt) {
+      auto call = std::make_unique<RawCall>(channel_, "OpenSession");
+      call->limit_waits(attempt.deadline);
+      call->write(wire::serialize(v1::OpenSessionRequest()), true);
+      session_ = call->read<v1::OpenSessionResponse>().session();
+      session_call_ = std::move(call);
+    });
   }
   return session_;
 }

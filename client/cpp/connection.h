@@ -68,10 +68,6 @@ class Connection : Immovable {
     return response;
   }
 
-  /// A call that stays open has no deadline and no retries, so this first sees that the server
-  /// answers.
-  void reach_server() { call(&Stub::GetServerInfo, v1::GetServerInfoRequest()); }
-
   /// Opens one, if there is none or it has ended.
   SessionId session();
 

@@ -26,17 +26,14 @@ class Pipeline::Stream : Immovable {
     std::unique_lock lock(mutex_);
     is_closing_ = true;
     flush();
-    const auto has_ended = [this] { return end_.has_value(); };
-    const Connection::Timeout timeout = connection_->options().timeout;
-    if (timeout && !changed_.wait_for(lock, *timeout, has_ended)) context_.TryCancel();
-    changed_.wait(lock, has_ended);
+    await(lock, [] { return false; });
   }
 
   std::future<Response> send(v1::ExecuteRequest request) {
     std::promise<Response> promise;
     std::future<Response> future = promise.get_future();
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return unsent_bytes_ < wire::kChunkBytes || end_; });
+    await(lock, [this] { return unsent_bytes_ < wire::kChunkBytes; });
     if (end_) {
       promise.set_exception(std::make_exception_ptr(end_->within("the pipeline has ended")));
       return future;
@@ -49,6 +46,18 @@ class Pipeline::Stream : Immovable {
   }
 
  private:
+  /// Waits for a condition, or for the end; which it brings about after the client's timeout.
+  template <class Condition>
+  void await(std::unique_lock<std::mutex>& lock, const Condition& condition) {
+    const auto is_over = [&] { return end_ || condition(); };
+    const Connection::Timeout timeout = connection_->options().timeout;
+    if (timeout && !changed_.wait_for(lock, *timeout, is_over)) {
+      has_timed_out_ = true;
+      context_.TryCancel();
+    }
+    changed_.wait(lock, is_over);
+  }
+
   /// Each step's tag is the member that it works on.
   void take_completions() {
     stream_->Read(&received_, &received_);
@@ -97,6 +106,7 @@ class Pipeline::Stream : Immovable {
     const std::scoped_lock lock(mutex_);
     end_ = status_.ok() ? Error(ErrorCode::kInternal, "the server sent too few replies")
                         : wire::decode(status_);
+    if (has_timed_out_) end_.emplace(ErrorCode::kDeadlineExceeded, "the pipeline timed out");
     for (std::promise<Response>& promise : std::exchange(promises_, {})) {
       promise.set_exception(std::make_exception_ptr(*end_));
     }
@@ -137,6 +147,7 @@ class Pipeline::Stream : Immovable {
   bool can_write_ = false;
   bool is_closing_ = false;
   bool has_closed_ = false;
+  bool has_timed_out_ = false;
   std::optional<Error> end_;
   std::jthread thread_;
 };

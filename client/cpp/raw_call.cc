@@ -36,7 +36,10 @@ RawCall::~RawCall() {
 bool RawCall::await() {
   void* tag = nullptr;
   bool ok = false;
-  return queue_.Next(&tag, &ok) && ok;
+  if (queue_.AsyncNext(&tag, &ok, wait_limit_) == grpc::CompletionQueue::GOT_EVENT) return ok;
+  context_.TryCancel();
+  queue_.Next(&tag, &ok);
+  fail(ErrorCode::kDeadlineExceeded, "the server did not answer in time");
 }
 
 bool RawCall::write(const grpc::ByteBuffer& message, bool is_last) {

@@ -31,6 +31,9 @@ class RawCall : Immovable {
           Deadline deadline = Deadline::max(), const std::stop_token& stop = {});
   ~RawCall();
 
+  /// Gives the steps a deadline that the call itself, which is to stay open, does not have.
+  void limit_waits(Deadline deadline) { wait_limit_ = deadline; }
+
   /// False if the server has answered already; `read` then has the answer.
   bool write(const grpc::ByteBuffer& message, bool is_last = false);
 
@@ -61,6 +64,7 @@ class RawCall : Immovable {
   grpc::CompletionQueue queue_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
   std::stop_callback<std::function<void()>> on_stop_;
+  Deadline wait_limit_ = Deadline::max();
   grpc::Status status_;
   bool has_asked_for_status_ = false;
   bool has_status_ = false;

@@ -50,6 +50,7 @@ std::shared_ptr<Region> Regions::open(std::size_t size, bool if_spare, Deadline 
   request.set_size_bytes(size);
   request.set_if_spare(if_spare);
   auto call = std::make_unique<RawCall>(channel_, "OpenSharedMemory");
+  call->limit_waits(deadline);
   call->write(wire::serialize(request), true);
   std::string ticket = call->read<v1::OpenSharedMemoryResponse>().ticket();
   if (ticket.empty()) return nullptr;

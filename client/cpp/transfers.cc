@@ -100,8 +100,8 @@ class OpenDownload : Immovable {
   const ReadableTape& data() const { return data_; }
 
   std::unique_ptr<Carrier> carrier(std::span<const Bytes> memory = {}) const {
-    return Carrier::choose({download_.connection, download_.deadline, ticket_, bytes_in(arrays_)},
-                           memory);
+    return Carrier::choose(
+        {download_.connection, download_.deadline, ticket_, bytes_in(arrays_), true}, memory);
   }
 
   /// Once all stripes have been read, this waits until the server has let go of the arrays.

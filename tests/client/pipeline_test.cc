@@ -62,6 +62,15 @@ TEST_F(CppPipeline, AnswersARequestWhileTheNextIsStuck) {
   EXPECT_EQ(stuck.get().reports.at(0).route, Route::kLocal);
 }
 
+TEST_F(CppPipeline, GivesUpAfterTheClientsTimeout) {
+  hold.put("x", floats({1}));
+  simulator.pause_next_command();
+  const Client hasty(server->address(), {.timeout = std::chrono::seconds(1)});
+  std::future<Response> stuck = hasty.pipeline().run("negative", {"x"}, {"y"});
+  expect_error(ErrorCode::kDeadlineExceeded, "timed out", [&] { stuck.get(); });
+  simulator.resume();
+}
+
 TEST_F(CppPipeline, CarriesRepliesLargerThanOneMessage) {
   const Array large = floats(std::vector<float>(500'000, 3));
   hold.put("x", large, {.device = "cpu"});

@@ -58,6 +58,10 @@ TEST_P(CppTransfers, MoveArraysThatLieInAnAllocation) {
   std::ranges::fill(values, 0);
   EXPECT_EQ(hold.get("g/b", values).type, large.type());
   EXPECT_TRUE(std::ranges::equal(memory.bytes(), large.bytes()));
+  hold.put_group("tied/", {{"a", large}, {"b", large}});
+  std::ranges::fill(values, 0);
+  hold.get(Query{"tied/"}, [&](const ArrayInfo& /*array*/) { return memory.bytes(); });
+  EXPECT_TRUE(std::ranges::equal(memory.bytes(), large.bytes()));
   expect_refusal("its buffer holds float32", [&] { hold.get("g/b", memory.values<float>()); });
   expect_refusal("its buffer has 8", [&] { hold.get("g/b", values.first(1)); });
 }

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 import subprocess
 import tempfile
 import time
@@ -48,6 +49,10 @@ class Server(contextlib.AbstractContextManager):
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
             found = re.findall(r'bytes_total\{path="(\w+)"\} (\S+)', reply.read().decode())
         return {path: int(float(count)) for path, count in found}
+
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WNOWAIT)
 
     def mappings(self):
         return Path(f"/proc/{self.process.pid}/maps").read_text()

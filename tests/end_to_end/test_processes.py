@@ -87,3 +87,15 @@ def test_closing_ends_the_calls_of_other_threads(server):
             hold.info()
         with pytest.raises(tensorhold.Error, match="closed"):
             waiting.result(60)
+
+
+def test_a_thread_that_outlives_the_main_one_can_move_large_arrays(server, hold):
+    program = """
+import numpy as np
+def save():
+    threading.main_thread().join()
+    hold.put("x", np.ones(5_000_000))
+    print(hold.get("x").sum())
+threading.Thread(target=save).start()
+"""
+    assert run_program(server, program) == "5000000.0\n"

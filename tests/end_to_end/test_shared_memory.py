@@ -36,7 +36,7 @@ class Memory:
             own.bind("")
             own.settimeout(seconds)
             own.sendto(ticket.encode(), self.desk)
-            return open(socket.recv_fds(own, 1, 1)[1][0], "r+b", buffering=0)
+            return os.fdopen(socket.recv_fds(own, 1, 1)[1][0], "r+b", buffering=0)
 
     def range(self, offset, size):
         return pb.SharedRange(ticket=self.ticket, offset=offset, size_bytes=size)
@@ -193,3 +193,10 @@ def test_a_socket_is_taken_over_only_from_a_server_that_is_dead(tmp_path):
         assert "folder cannot be written" in refusal(tmp_path / "missing" / "socket")
         assert "cpu" in run_command(server.address, "info")
     assert (tmp_path / "file").read_text() == "precious"
+
+
+def test_tied_arrays_can_be_filled(hold):
+    hold.put("tied/", {"a": LARGE, "b": LARGE})
+    array = hold.allocate(LARGE.shape)
+    hold.get("tied/", out={"a": array, "b": array})
+    assert_same_bits(array, LARGE)

@@ -109,7 +109,7 @@ class Client {
   Group get_group(const std::string& name) const;
 
   /// Reads an array into the caller's memory, and refuses one of another dtype or size. After any
-  /// other failure the memory holds anything.
+  /// other failure the memory holds anything; and if it is shared, the server may yet write to it.
   template <class T>
   ArrayInfo get(const std::string& name, std::span<T> values) const {
     return get(name, dtype_of<T>(), std::as_writable_bytes(values));

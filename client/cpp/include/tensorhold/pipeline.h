@@ -22,7 +22,8 @@ class Pipeline {
   Pipeline(Pipeline&& other) noexcept;
   Pipeline& operator=(Pipeline&& other) noexcept;
 
-  /// Waits for the replies, for as long as the client's timeout.
+  /// Waits for the replies. If that, or a wait for room, outlasts the client's timeout, the
+  /// pipeline breaks.
   ~Pipeline();
 
   /// Blocks only while the server is megabytes behind. The future throws the request's Error.

@@ -204,7 +204,8 @@ class AsyncClient:
             name: An array, a group, or a handle. Of a view, only its own elements travel.
             out: Is filled and returned instead: a row-major NumPy array or tensor on the host, of
                 the same dtype and shape; or for a group, a mapping of them. If it is not refused
-                and the call still fails, it holds anything.
+                and the call still fails, it holds anything; and if it is from `allocate`, the
+                server may yet write to it, so use another.
             framework: Whose arrays to make.
         """
         if framework != "numpy":

@@ -58,7 +58,7 @@ class Attempt:
         self.channel = channel
         self._deadline = deadline
         self._age = age
-        self._calls: set[Any] = set()
+        self._cancels: set[Callable[[], object]] = set()
         self._is_cancelled = False
 
     def seconds_left(self) -> float | None:
@@ -71,10 +71,20 @@ class Attempt:
         request_id.age_seconds = self._age
 
     def cancel(self) -> None:
-        """Cancels the streams in progress, and any later ones."""
+        """Cancels the streams in progress, and any later calls."""
         self._is_cancelled = True
-        for call in self._calls.copy():
-            call.cancel()
+        for cancel in self._cancels.copy():
+            cancel()
+
+    @contextlib.contextmanager
+    def on_cancel(self, cancel: Callable[[], object]) -> Iterator[None]:
+        """Has `cancel` called if the attempt is cancelled within the block."""
+        self._cancels.add(cancel)
+        try:
+            self.check_not_cancelled()
+            yield
+        finally:
+            self._cancels.remove(cancel)
 
     def check_not_cancelled(self) -> None:
         """Fails after `cancel`."""
@@ -82,7 +92,7 @@ class Attempt:
             raise make_error(grpc.StatusCode.CANCELLED, "the call was cancelled")
 
     def call(self, method: str, request: Message) -> bytes:
-        """Makes a short call, with one message each way."""
+        """Makes a call with one message each way, which is quicker but cannot be cancelled."""
         self.check_not_cancelled()
         return self.channel.unary(method)(request.SerializeToString(), self.seconds_left())
 
@@ -92,13 +102,29 @@ class Attempt:
     ) -> Iterator[Replies]:
         """Makes any call, and afterwards cancels whatever is left of it."""
         call = self.channel.start(method, request, self.seconds_left(), lane)
-        self._calls.add(call)
         try:
-            self.check_not_cancelled()
-            yield call
+            with self.on_cancel(call.cancel):
+                yield call
         finally:
-            self._calls.remove(call)
             call.cancel()
+
+    def hold_open(self, method: str, request: Message) -> tuple[bytes, Replies]:
+        """Starts a call that outlasts the attempt, and returns it with its one message."""
+        call = self.channel.start(method, request)
+        seconds = self.seconds_left()
+        alarm = threading.Timer(seconds or 0, call.cancel)
+        try:
+            if seconds is not None:
+                alarm.start()
+            with self.on_cancel(call.cancel):
+                return next(call), call
+        except BaseException:
+            call.cancel()
+            if self.seconds_left() == 0:
+                raise DeadlineExceededError(f"{method} timed out") from None
+            raise
+        finally:
+            alarm.cancel()
 
 
 class Channel:
@@ -191,15 +217,14 @@ class Channel:
         return await self._persist(lambda tried: self.driver.run(lambda: work(tried), tried.cancel))
 
     async def describe_server(self) -> pb.GetServerInfoResponse:
-        """Goes before a call that has no deadline, to see that the server answers."""
+        """Calls GetServerInfo."""
         return await self.call("GetServerInfo", pb.GetServerInfoRequest(), pb.GetServerInfoResponse)
 
     async def session(self) -> int:
         """Returns the session, and opens one if there is none or it has ended."""
 
-        def start(_attempt: Attempt) -> int:
-            call = self.start("OpenSession", pb.OpenSessionRequest())
-            reply = next(call)
+        def start(attempt: Attempt) -> int:
+            reply, call = attempt.hold_open("OpenSession", pb.OpenSessionRequest())
             with self._lock:
                 if self._session is None or not self._session[1].is_active():
                     self._session = pb.OpenSessionResponse.FromString(reply).session, call
@@ -210,7 +235,6 @@ class Channel:
         _forks.check_not_forked()
         if (session := self._session) is not None and session[1].is_active():
             return session[0]
-        await self.describe_server()
         return await self.perform(start)
 
     def _check_not_closed(self) -> None:

@@ -5,6 +5,7 @@ All of a client's logic is written once, as coroutines that wait only through a 
 """
 
 import asyncio
+import contextlib
 import functools
 import time
 from collections.abc import Callable, Coroutine
@@ -88,7 +89,9 @@ class Asyncio(Driver):
             await self.settle(future)
         except asyncio.CancelledError:
             cancel()
-            await self.settle(future)  # Until then it may write to the caller's arrays.
+            while not future.done():  # Until then it may write to the caller's arrays.
+                with contextlib.suppress(asyncio.CancelledError):
+                    await self.settle(future)
             raise
         return future.result()
 
@@ -103,9 +106,12 @@ class Asyncio(Driver):
                 loop.call_soon_threadsafe(settled.set)
 
         future.add_done_callback(wake)
-        if timeout is not None:
-            loop.call_later(timeout, settled.set)
-        await settled.wait()
+        alarm = None if timeout is None else loop.call_later(timeout, settled.set)
+        try:
+            await settled.wait()
+        finally:
+            if alarm is not None:
+                alarm.cancel()
 
     def finish(self, coroutine: Coroutine[Any, Any, _T]) -> _T:
         coroutine.close()

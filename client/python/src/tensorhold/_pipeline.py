@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import grpc
 
@@ -15,7 +15,13 @@ from tensorhold import _forks
 from tensorhold._calls import Calls, Execution
 from tensorhold._channel import Channel
 from tensorhold._drivers import blocking
-from tensorhold._errors import Error, InvalidArgumentError, error_of, make_error
+from tensorhold._errors import (
+    DeadlineExceededError,
+    Error,
+    InvalidArgumentError,
+    error_of,
+    make_error,
+)
 from tensorhold._replies import Response
 from tensorhold._requests import Attribute, Op, Operand, Output
 from tensorhold._tape import CHUNK_BYTES
@@ -30,6 +36,7 @@ _Future = TypeVar("_Future")
 _MAX_UNANSWERED_BYTES = 8 << 20
 _MIN_REQUEST_BYTES = 2 << 10
 
+_IN_DOUBT = "and requests without a reply may or may not have run"
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
@@ -42,6 +49,7 @@ class _Stream:
         self._unanswered: deque[tuple[Execution, Future[Response], int]] = deque()
         self._unanswered_bytes = 0
         self._refusal: Error | None = None
+        self._abort_reason: Error | None = None
         self.ended: Future[None] = Future()
         self.call = channel.start("Pipeline", self._messages())
         threading.Thread(target=self._receive, name="tensorhold-pipeline", daemon=True).start()
@@ -73,6 +81,12 @@ class _Stream:
             self._refusal = self._refusal or reason
             self._changed.notify()
 
+    def abort(self, reason: Error) -> None:
+        """Gives up on the replies."""
+        self._abort_reason = self._abort_reason or reason
+        self.refuse_more(reason)
+        self.call.cancel()
+
     def _messages(self) -> Iterator[bytes]:
         while True:
             message = bytearray()
@@ -91,7 +105,7 @@ class _Stream:
                 for outcome in pb.PipelineResponse.FromString(message).outcomes:
                     self._answer(outcome)
         except grpc.RpcError as cause:
-            error = error_of(cause)
+            error = self._abort_reason or error_of(cause)
         finally:
             self.call.cancel()
             self.refuse_more(error)
@@ -123,20 +137,29 @@ class _Core(Generic[_Future]):
         self._stream: _Stream | None = None
 
     async def _open(self) -> None:
+        # A pipeline has no retries, so an ordinary call first sees that the server answers.
         await self._calls.channel.describe_server()
         self._stream = _Stream(self._calls.channel)
 
-    async def _close(self) -> None:
+    async def _close(self, error: object) -> None:
         stream, self._stream = self._stream, None
         if stream is None or _forks.is_forked():
             return
         stream.refuse_more(make_error(grpc.StatusCode.FAILED_PRECONDITION, "it is closed"))
         try:
-            await self._calls.channel.driver.settle(
-                stream.ended, self._calls.channel.settings.timeout
-            )
+            # Unless it was Ctrl-C, or the like, that ended the block.
+            if error is None or isinstance(error, Exception):
+                await self._await(stream, stream.ended)
         finally:
-            stream.call.cancel()
+            stream.abort(make_error(grpc.StatusCode.CANCELLED, f"it was interrupted, {_IN_DOUBT}"))
+
+    async def _await(self, stream: _Stream, future: Future[Any]) -> None:
+        channel = self._calls.channel
+        await channel.driver.settle(future, channel.settings.timeout)
+        if not future.done():
+            error = DeadlineExceededError(f"the pipeline timed out, {_IN_DOUBT}")
+            stream.abort(error)
+            raise error
 
     async def execute(
         self,
@@ -165,7 +188,7 @@ class _Core(Generic[_Future]):
             )
         future = stream.send(execution)
         while (obstacle := stream.obstacle()) is not None:
-            await self._calls.channel.driver.settle(obstacle)
+            await self._await(stream, obstacle)
         return self._wrap(future)
 
     async def run(
@@ -203,8 +226,8 @@ class AsyncPipeline(_Core["asyncio.Future[Response]"]):
         await self._open()
         return self
 
-    async def __aexit__(self, *exception: object) -> None:
-        await self._close()
+    async def __aexit__(self, _kind: object, error: object, _traceback: object) -> None:
+        await self._close(error)
 
 
 class Pipeline:
@@ -212,7 +235,7 @@ class Pipeline:
 
     The server runs them one after another, in the order sent, and each all or nothing. One that
     fails does not stop the rest, and only its future says so. The end of the `with` block waits for
-    the replies, for as long as the client's timeout.
+    the replies. If that, or a wait for room, outlasts the client's timeout, the pipeline breaks.
 
     Nothing is retried, since that could change the order. If the connection breaks, the requests
     without a reply fail, and may or may not have run; and every later one is refused.
@@ -226,8 +249,8 @@ class Pipeline:
         self._open()
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._close()
+    def __exit__(self, _kind: object, error: object, _traceback: object) -> None:
+        self._close(error)
 
     _open = blocking(_Core._open)
     _close = blocking(_Core._close)

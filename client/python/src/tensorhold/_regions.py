@@ -97,15 +97,16 @@ class Regions:
     def _open(self, attempt: Attempt, size: int, *, if_spare: bool) -> Region | None:
         if not self._is_possible:
             return None
-        info = attempt.call("GetServerInfo", pb.GetServerInfoRequest())
+        with attempt.stream("GetServerInfo", pb.GetServerInfoRequest()) as replies:
+            (info,) = replies
         desk = _connect(pb.GetServerInfoResponse.FromString(info).shared_memory_socket)
         if desk is None:
             self._is_possible = False
             return None
         with desk:
             request = pb.OpenSharedMemoryRequest(size_bytes=size, if_spare=if_spare)
-            call = attempt.channel.start("OpenSharedMemory", request)
-            if not (ticket := pb.OpenSharedMemoryResponse.FromString(next(call)).ticket):
+            reply, call = attempt.hold_open("OpenSharedMemory", request)
+            if not (ticket := pb.OpenSharedMemoryResponse.FromString(reply).ticket):
                 return None
             region = _fetch(desk, ticket, size)
         if region is None:

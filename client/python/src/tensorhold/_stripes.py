@@ -3,15 +3,14 @@
 import bisect
 import contextlib
 import itertools
-from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
 
 import grpc
 
 from tensorhold._channel import Attempt
-from tensorhold._errors import UnavailableError, error_of
+from tensorhold._errors import UnavailableError
+from tensorhold._lanes import share_out
 from tensorhold._regions import Region, Regions, address_of
 from tensorhold._tape import CHUNK_BYTES, Run, Tape, data_of
 from tensorhold.v1 import tensorhold_pb2 as pb
@@ -19,7 +18,7 @@ from tensorhold.v1 import tensorhold_pb2 as pb
 _Move: TypeAlias = Callable[[int, pb.Stripe, Tape], None]
 """Moves a stripe on a lane."""
 
-_BUFFER_BYTES = 4 << 20
+_BUFFER_BYTES_FOR_EACH_CONNECTION = 4 << 20
 # A lane that is quicker than the rest takes more stripes, so a large transfer has several for each.
 _MAX_STRIPE_BYTES = 64 << 20
 # A smaller stripe is not worth the threads that gRPC starts for its call.
@@ -34,54 +33,47 @@ class Striping:
         self._ticket = ticket
         self._data = data
         self._is_upload = is_upload
-        self._lanes = attempt.channel.settings.connections
         attempt.channel.has_reached_server = True
 
     def move(self, regions: Regions) -> None:
         """Moves all of it. Data in the user's regions needs no copy, and the rest needs buffers."""
         allocated = regions.allocated()
+        if allocated and not self._is_upload and _overlap(self._data.runs):
+            allocated = []  # The server would refuse to write the same bytes twice.
         buffered = sum(run.size for run in self._data.runs if _find(allocated, run) is None)
-        lending = regions.buffers(self._attempt, self._lanes * _BUFFER_BYTES)
+        connections = self._attempt.channel.settings.connections
+        lending = regions.buffers(self._attempt, connections * _BUFFER_BYTES_FOR_EACH_CONNECTION)
         with lending if buffered else contextlib.nullcontext() as buffers:
             if buffered and buffers is None:
-                size = -(-self._data.size // (self._lanes * CHUNK_BYTES)) * CHUNK_BYTES
-                move = self._write if self._is_upload else self._read
-                self._share_out(move, min(max(size, _MIN_STRIPE_BYTES), _MAX_STRIPE_BYTES))
-            else:
-                self._share_out(
-                    lambda lane, stripe, data: self._copy(allocated, buffers, lane, stripe, data),
-                    _BUFFER_BYTES if buffered > _BUFFER_BYTES else _MAX_STRIPE_BYTES,
-                )
+                size = -(-self._data.size // (connections * CHUNK_BYTES)) * CHUNK_BYTES
+                size = min(max(size, _MIN_STRIPE_BYTES), _MAX_STRIPE_BYTES)
+                self._share_out(self._write if self._is_upload else self._read, connections, size)
+                return
+            # The calls take turns at the interpreter, so fewer and larger ones are quicker.
+            lanes = (connections + 1) // 2
+            room = len(buffers) // lanes if buffers is not None else 0
+            self._share_out(
+                lambda lane, stripe, data: self._copy(
+                    allocated, buffers, lane * room, stripe, data
+                ),
+                lanes,
+                room if buffered > room else _MAX_STRIPE_BYTES,
+            )
 
-    def _share_out(self, move: _Move, stripe_bytes: int) -> None:
-        """Gives each stripe to whichever lane is idle. The first failure cancels the rest."""
-        offsets = deque(range(0, self._data.size, stripe_bytes))
-        lanes = min(self._lanes, len(offsets)) or 1
-        failures: list[BaseException] = []
+    def _share_out(self, move: _Move, lanes: int, stripe_bytes: int) -> None:
+        offsets = range(0, self._data.size, stripe_bytes)
 
-        def work(lane: int) -> None:
-            try:
-                while (offset := _pop(offsets)) is not None:
-                    data = self._data.cut(offset, stripe_bytes)
-                    move(
-                        lane,
-                        pb.Stripe(ticket=self._ticket, offset=offset, size_bytes=data.size),
-                        data,
-                    )
-            except BaseException as failure:
-                failures.append(failure)
-                self._attempt.cancel()
+        def move_one(lane: int, offset: int) -> None:
+            data = self._data.cut(offset, stripe_bytes)
+            move(lane, pb.Stripe(ticket=self._ticket, offset=offset, size_bytes=data.size), data)
 
-        with ThreadPoolExecutor(lanes, "tensorhold-lane") as threads:
-            try:
-                others = threads.map(work, range(1, lanes))
-                work(0)
-                list(others)
-            except BaseException:
-                self._attempt.cancel()
-                raise
-        if failures:
-            raise _explain(failures[0])
+        try:
+            share_out(self._attempt, lanes, offsets, move_one)
+        except grpc.RpcError as cause:
+            # A transfer whose ticket or shared memory the server has lost must start again.
+            if cause.code() == grpc.StatusCode.FAILED_PRECONDITION:
+                raise UnavailableError(cause.details()) from None
+            raise
 
     def _write(self, lane: int, stripe: pb.Stripe, data: Tape) -> None:
         messages = itertools.chain(
@@ -100,13 +92,14 @@ class Striping:
         self,
         allocated: Sequence[Region],
         buffers: Region | None,
-        lane: int,
+        start: int,
         stripe: pb.Stripe,
         data: Tape,
     ) -> None:
+        """The lane has the buffers from `start` on."""
         request = pb.CopyStripeRequest(stripe=stripe)
         buffered = []
-        start = end = lane * _BUFFER_BYTES
+        end = start
         for run in data.runs:
             if (region := _find(allocated, run)) is not None:
                 _add_range(request, region, address_of(run) - region.address, run.size)
@@ -118,24 +111,14 @@ class Striping:
         if buffers is not None and self._is_upload:
             Tape(buffered).copy_to(buffers.as_run()[start:end])
         self._attempt.call("CopyStripe", request)
+        self._attempt.check_not_cancelled()  # The caller may have its arrays back by now.
         if buffers is not None and not self._is_upload:
             Tape(buffered).copy_from(buffers.as_run()[start:end])
 
 
-def _pop(offsets: deque[int]) -> int | None:
-    try:
-        return offsets.popleft()
-    except IndexError:
-        return None
-
-
-def _explain(failure: BaseException) -> BaseException:
-    """A transfer whose ticket or shared memory the server has lost must start again."""
-    if isinstance(failure, grpc.RpcError):
-        error = error_of(failure)
-        if error.code == grpc.StatusCode.FAILED_PRECONDITION:
-            return UnavailableError(str(error))
-    return failure
+def _overlap(runs: Sequence[Run]) -> bool:
+    spans = sorted((address_of(run), run.size) for run in runs)
+    return any(start + size > after for (start, size), (after, _) in itertools.pairwise(spans))
 
 
 def _find(regions: Sequence[Region], run: Run) -> Region | None:
