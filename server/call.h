@@ -120,10 +120,11 @@ class ServerCall : public Reactor {
   void OnCancel() override { cancel(); }
   void OnDone() override { delete this; }
 
- private:
+ protected:
   /// Frees the call's arrays, so that their memory is back by the time the client has the status.
   virtual void release() {}
 
+ private:
   Backend& backend_;
   Method method_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

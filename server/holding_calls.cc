@@ -1,5 +1,6 @@
 // The calls that send one message, and then hold something for as long as their client stays.
 #include <optional>
+#include <utility>
 
 #include "server/calls.h"
 
@@ -52,15 +53,15 @@ class SharedMemoryCall final : public HoldingCall<v1::OpenSharedMemoryResponse> 
 
   void open(const v1::OpenSharedMemoryRequest& request) {
     grant_ = backend().shared_memories.open(request.size_bytes(), request.if_spare());
-    if (!grant_) return finish_with(message());
-    message().set_ticket(*grant_->ticket);
+    if (!grant_.ticket) return finish_with(message());
+    message().set_ticket(*grant_.ticket);
     StartWrite(&message());
   }
 
  private:
-  void release() override { grant_.reset(); }
+  void release() override { std::exchange(grant_, {}); }
 
-  std::optional<SharedMemories::Grant> grant_;
+  SharedMemories::Grant grant_;
 };
 
 }  // namespace

@@ -19,15 +19,15 @@ SharedMemories::SharedMemories(Engine& engine, bool is_offered)
   clerk_ = std::jthread([this](const std::stop_token& stop) { hand_over_until(stop); });
 }
 
-std::optional<SharedMemories::Grant> SharedMemories::open(std::size_t size, bool if_spare) {
+SharedMemories::Grant SharedMemories::open(std::size_t size, bool if_spare) {
   if (!desk_) fail(ErrorCode::kUnimplemented, "this server offers no shared memory");
   Grant grant{if_spare ? spare(size) : nullptr, {}, {}};
-  if (if_spare && !grant.spared) return std::nullopt;
+  if (if_spare && !grant.spared) return {};
   try {
     grant.memory = engine_.share_memory(size);
     grant.ticket = tickets_.issue(grant.memory);
   } catch (const Error& error) {
-    if (if_spare && error.code() == ErrorCode::kResourceExhausted) return std::nullopt;
+    if (if_spare && error.code() == ErrorCode::kResourceExhausted) return {};
     throw;
   }
   return grant;

@@ -28,8 +28,8 @@ class SharedMemories : Immovable {
   /// Empty if none is offered.
   std::string socket_name() const { return desk_ ? desk_->name() : std::string(); }
 
-  /// May block. With `if_spare`, it gives nothing rather than take the room of arrays.
-  std::optional<Grant> open(std::size_t size, bool if_spare);
+  /// May block. With `if_spare`, it gives an empty grant rather than take the room of arrays.
+  Grant open(std::size_t size, bool if_spare);
 
   std::shared_ptr<SharedMemory> at(const std::string& ticket) const { return tickets_.at(ticket); }
 

@@ -74,7 +74,7 @@ std::shared_ptr<Region> Regions::find(Bytes bytes) const {
   const std::scoped_lock lock(mutex_);
   const auto after = allocated_.upper_bound(bytes.data());
   if (after == allocated_.begin()) return nullptr;
-  std::shared_ptr<Region> region = std::prev(after)->second.lock();
+  const std::shared_ptr<Region> region = std::prev(after)->second.lock();
   return region && region->holds(bytes) ? region : nullptr;
 }
 

@@ -33,7 +33,7 @@ void Intake::review() {
       if (turn.last_progress.load() < oldest) evictions.push_back(turn.eviction);
     }
   }
-  for (std::stop_source& eviction : evictions) eviction.request_stop();
+  for (const std::stop_source& eviction : evictions) std::stop_source(eviction).request_stop();
 }
 
 void Intake::dismiss_stopped() {

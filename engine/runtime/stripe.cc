@@ -119,9 +119,9 @@ void Stripe::finish() {
   cargo_.reset();
   if (cargo->coverage_.first_gap()) return;
   // Whoever hears of it may free the cargo, and expects its memory to be back.
-  std::stop_source completion = cargo->completion_;
+  const std::stop_source completion = cargo->completion_;
   cargo.reset();
-  completion.request_stop();
+  std::stop_source(completion).request_stop();
 }
 
 }  // namespace tensorhold

@@ -50,7 +50,7 @@ TEST(Waits, HoldNoThreadAndEndOnAStop) {
   const std::stop_source stop;
   for (auto& arrival : kept) engine.wait({"x"}, {}, arrival.callback());
   for (auto& arrival : stopped) engine.wait({"x"}, stop.get_token(), arrival.callback());
-  stop.request_stop();
+  std::stop_source(stop).request_stop();
   engine.wait({"x"}, stop.get_token(), stopped.emplace_back().callback());
   for (auto& arrival : stopped)
     expect_error(ErrorCode::kCancelled, "cancelled", [&] { arrival.get(); });
