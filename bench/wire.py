@@ -18,7 +18,7 @@ from wire_contenders import Contender, Data, Order, Times
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 SIZES = {"1 KiB": KIB, "1 MiB": MIB, "32 MiB": 32 * MIB, "512 MiB": 512 * MIB, "4 GiB": 4 * GIB}
 TARGET_SIZE = 512 * MIB
-CONNECTIONS = 1, 4, 8
+CONNECTIONS = {1: "1 connection", 4: "4 connections", 8: "8 connections"}
 CLIENTS = 1, 4, 16, 64
 CLIENT_BYTES = 8 * MIB
 MANY_OPS = 1000
@@ -183,10 +183,10 @@ class Race:
             return tuple(np.divide(ours, theirs[0] if peer == RAW else theirs))
 
         for count in CONNECTIONS:
-            yield f"C++ against a raw upload, {count} connections", 0.85, ratios(CPP, RAW, count)
+            yield f"C++ against a raw upload, {CONNECTIONS[count]}", 0.85, ratios(CPP, RAW, count)
         yield "C++ against Flight, defaults", 4, ratios(CPP, FLIGHT)
         for count in CONNECTIONS:
-            yield f"C++ against Flight, {count} connections", 1, ratios(CPP, FLIGHT, count)
+            yield f"C++ against Flight, {CONNECTIONS[count]}", 1, ratios(CPP, FLIGHT, count)
         yield "Python against Flight, defaults", 1, ratios(PYTHON, FLIGHT, get="get-new")
         yield "C++ against torch RPC", 2, ratios(CPP, RPC)
         for language in ("C++", "Python"):
