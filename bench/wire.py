@@ -182,11 +182,11 @@ class Race:
             theirs = self.speeds(peer, TARGET_SIZE, connections)
             return tuple(np.divide(ours, theirs[0] if peer == RAW else theirs))
 
-        for count in CONNECTIONS:
-            yield f"C++ against a raw upload, {CONNECTIONS[count]}", 0.85, ratios(CPP, RAW, count)
+        for count, label in CONNECTIONS.items():
+            yield f"C++ against a raw upload, {label}", 0.85, ratios(CPP, RAW, count)
         yield "C++ against Flight, defaults", 4, ratios(CPP, FLIGHT)
-        for count in CONNECTIONS:
-            yield f"C++ against Flight, {CONNECTIONS[count]}", 1, ratios(CPP, FLIGHT, count)
+        for count, label in CONNECTIONS.items():
+            yield f"C++ against Flight, {label}", 1, ratios(CPP, FLIGHT, count)
         yield "Python against Flight, defaults", 1, ratios(PYTHON, FLIGHT, get="get-new")
         yield "C++ against torch RPC", 2, ratios(CPP, RPC)
         for language in ("C++", "Python"):
