@@ -8,6 +8,7 @@
 #include "client/cli/commands.h"
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
+#include "engine/core/random_id.h"
 
 namespace tensorhold::cli {
 namespace {
@@ -74,8 +75,7 @@ void average_files(const Client& client, Averaging averaging) {
   client.execute({.ops = {op}, .temporaries = {"~result"}});
 
   const Lifetime scratch = client.scratch();
-  const std::string folder =
-      fmt::format("~{:x}/", std::hash<std::string>{}(std::to_string(scratch.session)));
+  const std::string folder = fmt::format("~{}/", random_id());
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::string name = fmt::format("{}{}{}", folder, i, has_groups ? "/" : "");
     upload_file(client, name, files[i], {.lifetime = scratch});

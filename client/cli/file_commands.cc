@@ -10,13 +10,6 @@
 namespace tensorhold::cli {
 namespace {
 
-template <class Arrays>
-std::size_t bytes_in(const Arrays& arrays) {
-  std::size_t total = 0;
-  for (const auto& array : arrays) total += array.type.size_bytes();
-  return total;
-}
-
 bool exists(const Client& client, const std::string& name) {
   try {
     return (is_group(name) ? client.stat_group(name).version : client.stat(name).version) != 0;

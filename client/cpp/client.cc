@@ -126,8 +126,7 @@ ArrayInfo Client::get(const std::string& name, Dtype dtype, std::span<std::byte>
 }
 
 std::vector<ArrayInfo> Client::get(const Query& query, const Placer& place) const {
-  check_name(query.name);
-  check_names(query.ops);
+  check_names(query);
   std::vector<ArrayInfo> arrays;
   connection_->persist([&](const Attempt& attempt) {
     arrays = receive_download({*connection_, attempt.deadline, query}, place);
@@ -238,8 +237,7 @@ Version Client::upload(std::span<const ArraySpec> arrays, const ByteSource& sour
 }
 
 void Client::download(const Query& query, const Receiver& receive) const {
-  check_name(query.name);
-  check_names(query.ops);
+  check_names(query);
   connection_->persist([&](const Attempt& attempt) {
     receive_download({*connection_, attempt.deadline, query}, receive);
   });

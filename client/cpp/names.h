@@ -18,6 +18,11 @@ inline void check_names(const std::vector<Op>& ops) {
   }
 }
 
+inline void check_names(const Query& query) {
+  check_name(query.name);
+  check_names(query.ops);
+}
+
 inline void check_names(const Request& request) {
   check_names(request.ops);
   for (const std::string& name : request.temporaries) check_name(name);

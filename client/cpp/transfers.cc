@@ -15,13 +15,6 @@ namespace {
 /// Up to this, the further round trips of a striped transfer cost more than they save.
 constexpr std::size_t kMaxUnstripedBytes = 2 * kMiB;
 
-template <class Arrays>
-std::size_t bytes_in(const Arrays& arrays) {
-  std::size_t total = 0;
-  for (const auto& array : arrays) total += array.type.size_bytes();
-  return total;
-}
-
 /// Sends the options and the arrays, but for the last message, which it returns.
 template <class Message>
 Message declare(RawCall& call, const UploadAttempt& upload) {

@@ -39,6 +39,14 @@ struct ArrayInfo {
   bool is_scratch = false;
 };
 
+/// The size of the data of arrays, which are anything with a `type`.
+template <class Arrays>
+std::size_t bytes_in(const Arrays& arrays) {
+  std::size_t total = 0;
+  for (const auto& array : arrays) total += array.type.size_bytes();
+  return total;
+}
+
 /// The stored arrays of a group, together.
 struct GroupInfo {
   std::string name;

@@ -79,21 +79,21 @@ def check_seconds(value: object, label: str) -> float | None:
     return float(value)
 
 
-def encode_preconditions(versions: Mapping[str, int] | None) -> list[pb.Precondition]:
+def encode_preconditions(versions: Mapping[str, int]) -> list[pb.Precondition]:
     """Encodes a mapping from names to the versions that they must have."""
     return [
         pb.Precondition(
             name=check_name(name), version=check_unsigned(version, f"the version of {name!r}")
         )
-        for name, version in (versions or {}).items()
+        for name, version in versions.items()
     ]
 
 
-def encode_id(request_id: str | None) -> pb.RequestId:
-    """Without one, the channel makes one up."""
-    if not isinstance(request_id, str | None):
+def encode_id(request_id: str) -> pb.RequestId:
+    """Encodes an id that the caller chose."""
+    if not isinstance(request_id, str):
         raise InvalidArgumentError(f"request_id must be a str, not {type(request_id).__name__}")
-    return pb.RequestId(text=check_name(request_id or ""))
+    return pb.RequestId(text=check_name(request_id))
 
 
 def is_scalar(value: object) -> TypeGuard[float]:
