@@ -2,6 +2,7 @@ add_library(tensorhold_client
   cpp/carrier.cc
   cpp/client.cc
   cpp/connection.cc
+  cpp/dialer.cc
   cpp/expression.cc
   cpp/pipeline.cc
   cpp/raw_call.cc
@@ -24,7 +25,6 @@ add_library(tensorhold_cli
   cli/files/npz.cc
   cli/files/output_file.cc
   cli/files/safetensors.cc
-  cli/files/safetensors_header.cc
   cli/listing_commands.cc
   cli/op_arguments.cc
   cli/print_values.cc

@@ -1,6 +1,7 @@
-# Dependencies point one way: runtime and the backends -> device -> ops -> core.
+# Dependencies point one way: snapshot -> runtime; runtime and the backends -> device -> ops -> core.
 
 add_library(tensorhold_core
+  core/allowance.cc
   core/array.cc
   core/array_type.cc
   core/byte_size.cc
@@ -10,10 +11,12 @@ add_library(tensorhold_core
   core/error.cc
   core/name.cc
   core/random_id.cc
+  core/safetensors_header.cc
   core/server_info.cc
   core/worker_pool.cc)
 target_include_directories(tensorhold_core PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(tensorhold_core PUBLIC fmt::fmt Threads::Threads)
+target_link_libraries(tensorhold_core
+  PUBLIC fmt::fmt Threads::Threads PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(core/server_info.cc
   PROPERTIES COMPILE_DEFINITIONS TENSORHOLD_VERSION="${PROJECT_VERSION}")
 
@@ -122,10 +125,12 @@ add_library(tensorhold_runtime
   runtime/plan_reductions.cc
   runtime/plan_store_ops.cc
   runtime/reaper.cc
+  runtime/receipts.cc
   runtime/route_log.cc
   runtime/schedule.cc
   runtime/shared_memory.cc
   runtime/shares.cc
+  runtime/spiller.cc
   runtime/store.cc
   runtime/stream_pool.cc
   runtime/stripe.cc
@@ -136,5 +141,15 @@ add_library(tensorhold_runtime
   runtime/transfer.cc
   runtime/views.cc
   runtime/waiters.cc
+  runtime/watchdog.cc
   runtime/workspace.cc)
 target_link_libraries(tensorhold_runtime PUBLIC tensorhold_device)
+
+add_library(tensorhold_snapshot
+  snapshot/archive.cc
+  snapshot/checksum.cc
+  snapshot/folder.cc
+  snapshot/manifest.cc
+  snapshot/shards.cc)
+target_link_libraries(tensorhold_snapshot
+  PUBLIC tensorhold_runtime PRIVATE nlohmann_json::nlohmann_json PkgConfig::XXHash)

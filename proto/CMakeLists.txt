@@ -16,5 +16,5 @@ target_include_directories(tensorhold_stubs SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY
 target_compile_options(tensorhold_stubs PRIVATE -w)
 target_link_libraries(tensorhold_stubs PUBLIC gRPC::grpc++ protobuf::libprotobuf)
 
-add_library(tensorhold_wire decode.cc encode.cc handover.cc parcel.cc)
-target_link_libraries(tensorhold_wire PUBLIC tensorhold_core tensorhold_stubs)
+add_library(tensorhold_wire credentials.cc decode.cc encode.cc handover.cc parcel.cc)
+target_link_libraries(tensorhold_wire PUBLIC tensorhold_core tensorhold_stubs PRIVATE OpenSSL::Crypto)

@@ -210,7 +210,13 @@ LinkInfo decode(const v1::LinkInfo& info) {
 }
 
 ServerInfo decode(const v1::GetServerInfoResponse& info) {
-  return {info.version(), decode_all(info.devices()), decode_all(info.links()), info.array_count()};
+  return {info.version(),     decode_all(info.devices()), decode_all(info.links()),
+          info.array_count(), info.read_only(),           info.prefix()};
+}
+
+SnapshotInfo decode(const v1::SnapshotResponse& info) {
+  return {info.version(), info.array_count(), info.size_bytes(), info.written_array_count(),
+          info.written_bytes()};
 }
 
 AttributeInfo decode(const v1::AttributeInfo& info) {

@@ -275,6 +275,18 @@ v1::GetServerInfoResponse encode(const ServerInfo& info) {
   encode_all(info.devices, message.mutable_devices());
   encode_all(info.links, message.mutable_links());
   message.set_array_count(info.array_count);
+  message.set_read_only(info.is_read_only);
+  message.set_prefix(info.prefix);
+  return message;
+}
+
+v1::SnapshotResponse encode(const SnapshotInfo& info) {
+  v1::SnapshotResponse message;
+  message.set_version(info.version);
+  message.set_array_count(info.array_count);
+  message.set_size_bytes(info.size_bytes);
+  message.set_written_array_count(info.written_array_count);
+  message.set_written_bytes(info.written_bytes);
   return message;
 }
 

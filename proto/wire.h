@@ -52,6 +52,7 @@ v1::ExecuteResponse encode(const Response& response);
 v1::DeviceInfo encode(const DeviceInfo& info);
 v1::LinkInfo encode(const LinkInfo& info);
 v1::GetServerInfoResponse encode(const ServerInfo& info);
+v1::SnapshotResponse encode(const SnapshotInfo& info);
 v1::AttributeInfo encode(const AttributeInfo& info);
 v1::OpInfo encode(const OpInfo& info);
 
@@ -79,6 +80,7 @@ Response decode(const v1::ExecuteResponse& response);
 DeviceInfo decode(const v1::DeviceInfo& info);
 LinkInfo decode(const v1::LinkInfo& info);
 ServerInfo decode(const v1::GetServerInfoResponse& info);
+SnapshotInfo decode(const v1::SnapshotResponse& info);
 AttributeInfo decode(const v1::AttributeInfo& info);
 OpInfo decode(const v1::OpInfo& info);
 

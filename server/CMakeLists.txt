@@ -1,21 +1,29 @@
 add_library(tensorhold_server
+  access.cc
   addresses.cc
+  admission.cc
   call.cc
   download_call.cc
   flags.cc
   holding_calls.cc
   list_call.cc
   metrics.cc
+  permit.cc
   pipeline_call.cc
   server.cc
   service.cc
   shared_memories.cc
+  snapshots.cc
   stripe_calls.cc
+  tokens.cc
+  unary_calls.cc
   upload_call.cc
-  wait_call.cc)
+  wait_call.cc
+  weight.cc)
 target_link_libraries(tensorhold_server
-  PUBLIC tensorhold_runtime tensorhold_cpu tensorhold_cuda spdlog::spdlog
-  PRIVATE tensorhold_wire gRPC::grpc++_reflection prometheus-cpp::pull CLI11::CLI11)
+  PUBLIC tensorhold_snapshot tensorhold_cpu tensorhold_cuda spdlog::spdlog
+  PRIVATE tensorhold_wire gRPC::grpc++_reflection prometheus-cpp::pull CLI11::CLI11
+    OpenSSL::Crypto)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O1)
 

@@ -1,5 +1,7 @@
 #include "server/addresses.h"
 
+#include <netdb.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -8,6 +10,7 @@
 #include <charconv>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <string_view>
 
 #include "engine/core/descriptor.h"
@@ -41,6 +44,16 @@ void check_socket_path(std::string_view path) {
   }
 }
 
+bool is_loopback(const sockaddr& address) {
+  constexpr std::uint8_t kLoopbackNetwork = 127;
+  if (address.sa_family == AF_INET) {
+    return ntohl(reinterpret_cast<const sockaddr_in&>(address).sin_addr.s_addr) >> 24U ==
+           kLoopbackNetwork;
+  }
+  return address.sa_family == AF_INET6 &&
+         IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6&>(address).sin6_addr);
+}
+
 }  // namespace
 
 void check_tcp_address(const std::string& address) {
@@ -57,6 +70,19 @@ void check_tcp_address(const std::string& address) {
 void check_grpc_address(const std::string& address) {
   if (!address.starts_with(kUnix)) return check_tcp_address(address);
   check_socket_path(std::string_view(address).substr(kUnix.size()));
+}
+
+bool is_local(const std::string& address) {
+  if (address.starts_with(kUnix)) return true;
+  std::string host = address.substr(0, address.rfind(':'));
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  addrinfo* first = nullptr;
+  if (getaddrinfo(host.c_str(), nullptr, nullptr, &first) != 0) return false;
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
+  for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
+    if (!is_loopback(*each->ai_addr)) return false;
+  }
+  return true;
 }
 
 std::string with_port(const std::string& address, int port) {

@@ -13,6 +13,9 @@ void check_tcp_address(const std::string& address);
 /// take from a running server.
 void check_grpc_address(const std::string& address);
 
+/// Whether only this machine can reach a checked address. False for a host that is not known.
+bool is_local(const std::string& address);
+
 /// A checked address, with the port that was bound in place of its own.
 std::string with_port(const std::string& address, int port);
 

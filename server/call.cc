@@ -36,6 +36,14 @@ grpc::Status conclude(Metrics& metrics, Method method, std::chrono::steady_clock
   return wire::encode(*failure);
 }
 
+std::size_t weigh(std::span<const ArrayInfo> arrays) {
+  std::size_t size = arrays.size_bytes();
+  for (const ArrayInfo& info : arrays) {
+    size += info.name.size() + std::span(info.type.shape()).size_bytes();
+  }
+  return size;
+}
+
 v1::ExecuteResponse report(Metrics& metrics, const v1::ExecuteRequest& request,
                            const Response& response) {
   auto op_report = response.reports.begin();

@@ -7,6 +7,7 @@
 #include <functional>
 #include <future>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <type_traits>
 #include <utility>
@@ -15,25 +16,46 @@
 #include "engine/core/worker_pool.h"
 #include "engine/runtime/engine.h"
 #include "proto/parcel.h"
+#include "proto/wire.h"
+#include "server/admission.h"
 #include "server/metrics.h"
 #include "server/shared_memories.h"
 #include "server/tickets.h"
+#include "server/weight.h"
 #include "tensorhold/v1/tensorhold.pb.h"
 
 namespace tensorhold {
+
+class Snapshots;
 
 /// What calls work with. It outlives them all.
 struct Backend {
   Engine& engine;
   Metrics& metrics;
+  Gate& gate;
   /// For the steps that wait for a device, which gRPC's threads must never do.
   WorkerPool& movers;
   wire::Lender& lender;
   /// Those whose data moves in stripes.
   Tickets<Cargo>& transfers;
   SharedMemories& shared_memories;
+  /// Null without a data directory.
+  Snapshots* snapshots;
   /// Signals that the server is stopping, to the calls that would never end by themselves.
   std::stop_token stopping;
+
+  /// What to end those with.
+  Error stop_reason() const { return engine.watchdog().failure().value_or(server_stopping()); }
+};
+
+/// What a call starts with. gRPC keeps the context and the buffers until the call is done.
+struct Opening {
+  Backend& backend;
+  grpc::CallbackServerContext& context;
+  Admission admission;
+  /// Each is null if that side is a stream.
+  const grpc::ByteBuffer* request;
+  grpc::ByteBuffer* response;
 };
 
 using StopCallback = std::stop_callback<std::function<void()>>;
@@ -41,6 +63,9 @@ using StopCallback = std::stop_callback<std::function<void()>>;
 /// Counts and logs a call's end, and returns its status.
 grpc::Status conclude(Metrics& metrics, Method method, std::chrono::steady_clock::time_point start,
                       const std::optional<Error>& failure);
+
+/// About the memory that these take.
+std::size_t weigh(std::span<const ArrayInfo> arrays);
 
 /// Counts the ops of a request that has succeeded, and returns its reply.
 v1::ExecuteResponse report(Metrics& metrics, const v1::ExecuteRequest& request,
@@ -51,24 +76,51 @@ v1::ExecuteResponse report(Metrics& metrics, const v1::ExecuteRequest& request,
 template <class Reactor>
 class ServerCall : public Reactor {
  public:
-  ServerCall(Backend& backend, Method method) : backend_(backend), method_(method) {}
+  explicit ServerCall(Opening opening) : opening_(std::move(opening)) {}
 
-  Backend& backend() const { return backend_; }
+  Backend& backend() const { return opening_.backend; }
+  grpc::CallbackServerContext& context() const { return opening_.context; }
+  const Permit& permit() const { return *opening_.admission.permit; }
+
+  /// Counts so much memory as the call's, in place of what it had. Throws if there is no room.
+  void hold_bytes(std::size_t size) { opening_.admission.bytes.resize(size); }
+
+  /// Parses a message if there is room for it, which the call then holds.
+  template <class Message>
+  Message parse(grpc::ByteBuffer& bytes) {
+    hold_bytes(weigh(bytes, *Message::descriptor()));
+    Message message;
+    wire::parse(bytes, message);
+    return message;
+  }
+
+  /// For a call with one request.
+  template <class Message>
+  Message take_request() {
+    grpc::ByteBuffer bytes = *opening_.request;
+    return parse<Message>(bytes);
+  }
+
+  Request decode(const v1::ExecuteRequest& message) const {
+    Request request = wire::decode(message);
+    permit().confine(request.id);
+    return request;
+  }
 
   /// Signals that the client has gone, or that its deadline has passed.
   std::stop_token cancellation() const { return cancellation_.get_token(); }
 
-  void finish(const std::optional<Error>& failure = std::nullopt) {
-    release();
-    this->Finish(conclude(backend_.metrics, method_, start_, failure));
+  void finish(const std::optional<Error>& failure = std::nullopt) { this->Finish(close(failure)); }
+
+  /// Finishes a call that has one response.
+  void respond(const google::protobuf::MessageLite& response) {
+    *opening_.response = wire::serialize(response);
+    finish();
   }
 
-  /// Sends a last message together with the status.
-  template <class Message>
-  void finish_with(const Message& message) {
-    release();
-    this->StartWriteAndFinish(&message, {},
-                              conclude(backend_.metrics, method_, start_, std::nullopt));
+  /// Sends the last message of a stream together with the status.
+  void finish_with(const grpc::ByteBuffer& message) {
+    this->StartWriteAndFinish(&message, {}, close(std::nullopt));
   }
 
   /// Runs `step`, and fails the call if it throws.
@@ -96,16 +148,17 @@ class ServerCall : public Reactor {
     };
   }
 
-  /// Hands `task` to the engine, and then attempts `next` with its result.
+  /// Hands `task` to the engine if the caller may run it, and then attempts `next` with its result.
   template <class T, class Next>
   void after(Task<T> task, Next next) {
-    backend_.engine.submit(std::move(task), then<T>(std::move(next)));
+    permit().check(task.claims);
+    backend().engine.submit(std::move(task), then<T>(std::move(next)));
   }
 
   /// Attempts `step` on a thread that may block.
   template <class Step>
   void offload(Step step) {
-    backend_.movers.post([this, step = std::move(step)] { attempt(step); });
+    backend().movers.post([this, step = std::move(step)] { attempt(step); });
   }
 
   /// Signals the cancellation, which may end the call; so it works on a copy.
@@ -125,8 +178,14 @@ class ServerCall : public Reactor {
   virtual void release() {}
 
  private:
-  Backend& backend_;
-  Method method_;
+  grpc::Status close(const std::optional<Error>& failure) {
+    release();
+    opening_.admission.place.reset();
+    opening_.admission.bytes.shrink_to(0);
+    return conclude(backend().metrics, opening_.admission.method, start_, failure);
+  }
+
+  Opening opening_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::stop_source cancellation_;
   std::optional<StopCallback> on_cancellation_;

@@ -1,40 +1,49 @@
-// The calls that take more than one step. Each holds a few messages at most, and no thread while it
-// waits for its client; so a slow client slows only itself.
+// The calls of the service. Each gets and gives its messages as bytes, so that none is parsed
+// before its caller is admitted. Each holds a few messages at most, and no thread while it waits
+// for its client; so a slow client slows only itself.
 #pragma once
 
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/server_callback.h>
 
 #include "server/call.h"
-#include "tensorhold/v1/tensorhold.pb.h"
 
 namespace tensorhold {
 
-/// These get and give their messages as bytes.
+using RawUnary = grpc::ServerUnaryReactor;
 using RawReader = grpc::ServerReadReactor<grpc::ByteBuffer>;
 using RawWriter = grpc::ServerWriteReactor<grpc::ByteBuffer>;
 using RawExchange = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
-RawReader* start_upload(Backend& backend, grpc::CallbackServerContext& context,
-                        grpc::ByteBuffer& response);
-RawExchange* start_open_upload(Backend& backend);
-RawWriter* start_download(Backend& backend, const grpc::ByteBuffer& request);
+RawReader* start_upload(Opening opening);
+RawExchange* start_open_upload(Opening opening);
+RawWriter* start_download(Opening opening);
 
-RawReader* start_write_stripe(Backend& backend, grpc::ByteBuffer& response);
-RawWriter* start_read_stripe(Backend& backend, const grpc::ByteBuffer& request);
-grpc::ServerUnaryReactor* start_copy_stripe(Backend& backend, const v1::CopyStripeRequest& request);
+RawReader* start_write_stripe(Opening opening);
+RawWriter* start_read_stripe(Opening opening);
+RawUnary* start_copy_stripe(Opening opening);
 
-RawExchange* start_pipeline(Backend& backend);
+RawUnary* start_execute(Opening opening);
+RawExchange* start_pipeline(Opening opening);
+RawUnary* start_delete(Opening opening);
 
-grpc::ServerWriteReactor<v1::ListResponse>* start_list(Backend& backend,
-                                                       const v1::ListRequest& request);
+RawUnary* start_stat(Opening opening);
+RawWriter* start_list(Opening opening);
+RawUnary* start_wait(Opening opening);
 
-grpc::ServerUnaryReactor* start_wait(Backend& backend, const v1::WaitRequest& request,
-                                     v1::WaitResponse& response);
+RawWriter* start_session(Opening opening);
+RawWriter* start_shared_memory(Opening opening);
 
-grpc::ServerWriteReactor<v1::OpenSessionResponse>* start_session(Backend& backend);
+RawUnary* start_snapshot(Opening opening);
+RawUnary* start_server_info(Opening opening);
+RawUnary* start_list_ops(Opening opening);
 
-grpc::ServerWriteReactor<v1::OpenSharedMemoryResponse>* start_shared_memory(
-    Backend& backend, const v1::OpenSharedMemoryRequest& request);
+/// Makes a call, and attempts its `open`, which sees to it that the call finishes.
+template <class Call>
+Call* start_call(Opening opening) {
+  auto* call = new Call(std::move(opening));
+  call->attempt([call] { call->open(); });
+  return call;
+}
 
 }  // namespace tensorhold

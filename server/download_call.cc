@@ -12,17 +12,18 @@ namespace {
 
 class DownloadCall final : public SendingCall<v1::DownloadResponse> {
  public:
-  explicit DownloadCall(Backend& backend) : SendingCall(backend, Method::kDownload) {}
+  using SendingCall::SendingCall;
 
-  void open(grpc::ByteBuffer bytes) {
-    v1::DownloadRequest request;
-    wire::parse(bytes, request);
+  void open() {
+    const auto request = take_request<v1::DownloadRequest>();
     if (request.has_stripe_above_bytes()) stripe_above_ = request.stripe_above_bytes();
-    after(backend().engine.download(wire::decode(request)), [this](Download opened) {
-      download_ = std::make_unique<Download>(std::move(opened));
-      unlisted_ = download_->arrays();
-      list_more();
-    });
+    after(backend().engine.download(wire::decode(request), cancellation()),
+          [this](Download opened) {
+            download_ = std::make_unique<Download>(std::move(opened));
+            unlisted_ = download_->arrays();
+            hold_bytes(weigh(unlisted_));
+            list_more();
+          });
   }
 
  private:
@@ -43,7 +44,7 @@ class DownloadCall final : public SendingCall<v1::DownloadResponse> {
 
     const std::shared_ptr<Cargo>& cargo = download_->cargo();
     if (cargo->size() <= stripe_above_) return send(message, std::make_unique<Stripe>(cargo));
-    ticket_ = backend().transfers.issue(cargo);
+    ticket_ = backend().transfers.issue(cargo, permit().holder);
     message.set_ticket(*ticket_);
     send(message);
   }
@@ -63,10 +64,6 @@ class DownloadCall final : public SendingCall<v1::DownloadResponse> {
 
 }  // namespace
 
-RawWriter* start_download(Backend& backend, const grpc::ByteBuffer& request) {
-  auto* call = new DownloadCall(backend);
-  call->attempt([&] { call->open(request); });
-  return call;
-}
+RawWriter* start_download(Opening opening) { return start_call<DownloadCall>(std::move(opening)); }
 
 }  // namespace tensorhold

@@ -17,6 +17,7 @@ namespace tensorhold {
 namespace {
 
 constexpr int kUsageError = 2;
+constexpr int kMaxCount = 1'000'000'000;
 
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts(1);
@@ -102,6 +103,29 @@ void add_flag(CLI::App& app, const std::string& name, const std::string& value_n
       ->envname(variable);
 }
 
+/// An empty value, as an unset variable in a script gives, must not turn a safeguard off.
+void add_path(CLI::App& app, const std::string& name, const std::string& value_name,
+              const std::string& help, std::string& path) {
+  add_flag(app, name, value_name, help, [&path](const std::string& text) {
+    if (text.empty()) reject("the path is empty");
+    path = text;
+  });
+}
+
+void add_access_flags(CLI::App& app, AccessOptions& access) {
+  add_path(app, "tls-cert", "FILE", "Serve TLS with this PEM chain of certificates",
+           access.tls_cert);
+  add_path(app, "tls-key", "FILE", "Its private key", access.tls_key);
+  add_path(app, "tls-client-ca", "FILE", "Admit only clients with a certificate that these signed",
+           access.tls_client_ca);
+  add_path(app, "token-file", "FILE",
+           "Admit only calls with a token from its lines: TOKEN read-only|read-write [PREFIX]",
+           access.token_file);
+  app.add_flag("--insecure", access.is_insecure,
+               "Let other machines in with neither a token nor a certificate")
+      ->envname("TENSORHOLD_INSECURE");
+}
+
 }  // namespace
 
 std::variant<Flags, int> parse_flags(int argc, const char* const* argv) {
@@ -130,13 +154,31 @@ std::variant<Flags, int> parse_flags(int argc, const char* const* argv) {
            "The pairs of GPUs that may use each other's memory (default auto: all that can)",
            [&](Text text) { flags.machine.peer_links = parse_peer_access(text); });
   add_flag(app, "host-memory-limit", "SIZE",
-           "The most that arrays take on the host (default 80% of its memory)",
+           "The most that arrays and staging take on the host (default 80% of its memory, or of "
+           "the container's)",
            [&](Text text) { flags.host.memory_limit = parse_bytes(text); });
   add_flag(app, "device-memory-limit", "SIZE",
            "The most that arrays take on each GPU device (default 90% of what is free)",
            [&](Text text) { flags.gpus.memory_limit = parse_bytes(text); });
-  add_flag(app, "host-threads", "N", "Threads that compute on the host (default one for each core)",
-           [&](Text text) { flags.host.threads = parse_integer(text, 1, 1024); });
+  add_flag(
+      app, "host-threads", "N",
+      "Threads that compute on the host (default one for each core that the container may use)",
+      [&](Text text) { flags.host.threads = parse_integer(text, 1, 1024); });
+  add_flag(app, "max-arrays", "N", "The most arrays that are stored (default 2000000)",
+           [&](Text text) { flags.machine.max_arrays = parse_integer(text, 1, kMaxCount); });
+  add_flag(app, "max-calls", "N", "The most calls that run or are queued (default 16384)",
+           [&](Text text) { flags.server.max_calls = parse_integer(text, 1, kMaxCount); });
+  add_flag(app, "max-waits", "N", "The most waits and sessions that are open (default 65536)",
+           [&](Text text) { flags.server.max_waits = parse_integer(text, 1, kMaxCount); });
+  add_path(app, "data-dir", "DIR", "Where to keep a snapshot of the arrays (default nowhere)",
+           flags.server.data_dir);
+  add_flag(app, "snapshot-interval", "SECONDS",
+           "The time between snapshots, or 0 for only on request and at a stop (default 60)",
+           [&](Text text) {
+             flags.server.snapshot_interval =
+                 std::chrono::seconds(parse_integer(text, 0, kMaxCount));
+           });
+  add_access_flags(app, flags.server.access);
   add_flag(app, "grace-period", "SECONDS",
            "How long a stop waits for calls in progress (default 10)", [&](Text text) {
              flags.server.grace_period = std::chrono::seconds(parse_integer(text, 0, 86400));

@@ -7,38 +7,41 @@
 namespace tensorhold {
 namespace {
 
-template <class Message>
-class HoldingCall : public ServerCall<grpc::ServerWriteReactor<Message>> {
+class HoldingCall : public ServerCall<RawWriter> {
  public:
-  using ServerCall<grpc::ServerWriteReactor<Message>>::ServerCall;
+  using ServerCall::ServerCall;
 
   void OnWriteDone(bool ok) override {
-    if (!ok) this->cancel();
-    this->await_cancellation([this] {
+    if (!ok) cancel();
+    await_cancellation([this] {
       // Letting go may block; and a client that leaves is how these calls are meant to end.
-      this->offload([this] {
-        const bool is_stopping = this->backend().stopping.stop_requested();
-        this->finish(is_stopping ? std::optional(server_stopping()) : std::nullopt);
+      offload([this] {
+        const bool is_stopping = backend().stopping.stop_requested();
+        finish(is_stopping ? std::optional(backend().stop_reason()) : std::nullopt);
       });
     });
   }
 
  protected:
-  Message& message() { return message_; }
+  void send(const google::protobuf::MessageLite& message, bool stays_open = true) {
+    message_ = wire::serialize(message);
+    stays_open ? StartWrite(&message_) : finish_with(message_);
+  }
 
  private:
-  Message message_;
-  StopCallback on_stopping_{this->backend().stopping, [this] { this->cancel(); }};
+  grpc::ByteBuffer message_;
+  StopCallback on_stopping_{backend().stopping, [this] { cancel(); }};
 };
 
-class SessionCall final : public HoldingCall<v1::OpenSessionResponse> {
+class SessionCall final : public HoldingCall {
  public:
-  explicit SessionCall(Backend& backend) : HoldingCall(backend, Method::kOpenSession) {}
+  using HoldingCall::HoldingCall;
 
   void open() {
     session_ = backend().engine.open_session();
-    message().set_session(*session_);
-    StartWrite(&message());
+    v1::OpenSessionResponse response;
+    response.set_session(*session_);
+    send(response);
   }
 
  private:
@@ -47,15 +50,18 @@ class SessionCall final : public HoldingCall<v1::OpenSessionResponse> {
   Session session_;
 };
 
-class SharedMemoryCall final : public HoldingCall<v1::OpenSharedMemoryResponse> {
+class SharedMemoryCall final : public HoldingCall {
  public:
-  explicit SharedMemoryCall(Backend& backend) : HoldingCall(backend, Method::kOpenSharedMemory) {}
+  using HoldingCall::HoldingCall;
 
-  void open(const v1::OpenSharedMemoryRequest& request) {
-    grant_ = backend().shared_memories.open(request.size_bytes(), request.if_spare());
-    if (!grant_.ticket) return finish_with(message());
-    message().set_ticket(*grant_.ticket);
-    StartWrite(&message());
+  void open() {
+    offload([this, request = take_request<v1::OpenSharedMemoryRequest>()] {
+      grant_ =
+          backend().shared_memories.open(request.size_bytes(), request.if_spare(), permit().holder);
+      v1::OpenSharedMemoryResponse response;
+      if (grant_.ticket) response.set_ticket(*grant_.ticket);
+      send(response, grant_.ticket != nullptr);
+    });
   }
 
  private:
@@ -66,17 +72,10 @@ class SharedMemoryCall final : public HoldingCall<v1::OpenSharedMemoryResponse> 
 
 }  // namespace
 
-grpc::ServerWriteReactor<v1::OpenSessionResponse>* start_session(Backend& backend) {
-  auto* call = new SessionCall(backend);
-  call->attempt([&] { call->open(); });
-  return call;
-}
+RawWriter* start_session(Opening opening) { return start_call<SessionCall>(std::move(opening)); }
 
-grpc::ServerWriteReactor<v1::OpenSharedMemoryResponse>* start_shared_memory(
-    Backend& backend, const v1::OpenSharedMemoryRequest& request) {
-  auto* call = new SharedMemoryCall(backend);
-  call->offload([call, &request] { call->open(request); });
-  return call;
+RawWriter* start_shared_memory(Opening opening) {
+  return start_call<SharedMemoryCall>(std::move(opening));
 }
 
 }  // namespace tensorhold

@@ -10,13 +10,15 @@
 namespace tensorhold {
 namespace {
 
-class ListCall final : public ServerCall<grpc::ServerWriteReactor<v1::ListResponse>> {
+class ListCall final : public ServerCall<RawWriter> {
  public:
-  explicit ListCall(Backend& backend) : ServerCall(backend, Method::kList) {}
+  using ServerCall::ServerCall;
 
-  void open(std::string prefix) {
-    offload([this, prefix = std::move(prefix)] {
+  void open() {
+    backend().engine.watchdog().check();
+    offload([this, prefix = permit().narrow(take_request<v1::ListRequest>().prefix())] {
       arrays_ = backend().engine.list(prefix);
+      hold_bytes(weigh(arrays_));
       unsent_ = arrays_;
       send_next();
     });
@@ -31,24 +33,20 @@ class ListCall final : public ServerCall<grpc::ServerWriteReactor<v1::ListRespon
   void send_next() {
     if (unsent_.empty()) return finish();
     const std::size_t count = std::min(unsent_.size(), wire::kArraysPerMessage);
-    message_.clear_arrays();
-    wire::encode_all(unsent_.first(count), message_.mutable_arrays());
+    v1::ListResponse response;
+    wire::encode_all(unsent_.first(count), response.mutable_arrays());
+    message_ = wire::serialize(response);
     unsent_ = unsent_.subspan(count);
     StartWrite(&message_);
   }
 
   std::vector<ArrayInfo> arrays_;
   std::span<const ArrayInfo> unsent_;
-  v1::ListResponse message_;
+  grpc::ByteBuffer message_;
 };
 
 }  // namespace
 
-grpc::ServerWriteReactor<v1::ListResponse>* start_list(Backend& backend,
-                                                       const v1::ListRequest& request) {
-  auto* call = new ListCall(backend);
-  call->attempt([&] { call->open(request.prefix()); });
-  return call;
-}
+RawWriter* start_list(Opening opening) { return start_call<ListCall>(std::move(opening)); }
 
 }  // namespace tensorhold

@@ -3,10 +3,12 @@
 #include <pthread.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
 #include <exception>
+#include <stop_token>
 #include <variant>
 
 #include "engine/core/allocator.h"
@@ -19,11 +21,12 @@
 namespace tensorhold {
 namespace {
 
-/// Blocks the signals that stop the server, here and in every thread started from now on, so that
-/// they reach sigwait alone.
-sigset_t block_stop_signals() {
+/// Blocks the signals that the server acts on, here and in every thread started from now on, so
+/// that they reach sigwait alone.
+sigset_t block_signals() {
   sigset_t signals;
   sigemptyset(&signals);
+  sigaddset(&signals, SIGHUP);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
@@ -56,21 +59,30 @@ void log_hardware(const ServerInfo& info) {
   }
 }
 
+void reload_tokens(Server& server) try {
+  spdlog::info("read {} tokens on SIGHUP", server.reload_tokens());
+} catch (const Error& error) {
+  spdlog::error("SIGHUP has changed nothing: {}", error.what());
+}
+
 void serve(const Flags& flags) {
-  const sigset_t stop_signals = block_stop_signals();
+  const sigset_t signals = block_signals();
   spdlog::info("tensorhold {}", release_version());
   Engine engine(cpu::open_host(flags.host), open_gpus(flags), flags.machine);
   log_hardware(engine.describe());
 
-  const Server server(engine, flags.server);
+  Server server(engine, flags.server);
   if (!server.metrics_address().empty()) {
     spdlog::info("metrics at http://{}/metrics", server.metrics_address());
   }
   spdlog::info("listening on {}", fmt::join(server.addresses(), " and "));
 
+  const std::stop_callback on_failure(engine.watchdog().trip(), [] { kill(getpid(), SIGTERM); });
   int signal = 0;
-  sigwait(&stop_signals, &signal);
-  spdlog::info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
+  while (sigwait(&signals, &signal) == 0 && signal == SIGHUP) reload_tokens(server);
+  if (!engine.watchdog().failure())
+    spdlog::info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
+  server.stop();
 }
 
 }  // namespace
@@ -80,8 +92,9 @@ int main(int argc, char** argv) try {
   tensorhold::keep_freed_memory();
   spdlog::set_default_logger(spdlog::stderr_color_mt("server"));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
-  // A reader of the log that goes away must not take the arrays with it.
+  // Neither a reader of the log that goes away nor a limit on files may take the arrays with it.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
 
   const auto parsed = tensorhold::parse_flags(argc, argv);
   if (const int* status = std::get_if<int>(&parsed)) return *status;

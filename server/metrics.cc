@@ -22,7 +22,7 @@ namespace {
 constexpr auto kMethodNames = std::to_array<std::string_view>(
     {"Upload", "Download", "Execute", "Stat", "List", "Delete", "Wait", "OpenSession",
      "GetServerInfo", "ListOps", "Pipeline", "OpenUpload", "WriteStripe", "ReadStripe",
-     "CopyStripe", "OpenSharedMemory"});
+     "CopyStripe", "OpenSharedMemory", "Snapshot"});
 
 /// Reads the engine's state at each scrape.
 class EngineGauges final : public prometheus::Collectable {

@@ -33,6 +33,7 @@ enum class Method : std::uint8_t {
   kReadStripe,
   kCopyStripe,
   kOpenSharedMemory,
+  kSnapshot,
 };
 
 /// The ways of data between a client and the server.

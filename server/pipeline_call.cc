@@ -15,6 +15,9 @@ namespace {
 /// Past this, requests wait for the client to read. One more reply still fits in a message.
 constexpr std::size_t kMaxUnsentBytes = 256 * kKiB;
 
+/// The memory of a message this small serves the next one.
+constexpr std::size_t kMaxBytesKept = 16 * kKiB;
+
 /// A change of threads takes longer than a small request. But after this long on one thread, a
 /// pipeline queues again behind other calls.
 constexpr std::chrono::milliseconds kMaxStay{1};
@@ -23,7 +26,7 @@ constexpr std::chrono::milliseconds kMaxStay{1};
 /// shares the next one.
 class PipelineCall final : public ReadingCall<RawExchange> {
  public:
-  explicit PipelineCall(Backend& backend) : ReadingCall(backend, Method::kPipeline) {}
+  using ReadingCall::ReadingCall;
 
   void OnWriteDone(bool ok) override {
     if (!ok) cancel();
@@ -40,6 +43,8 @@ class PipelineCall final : public ReadingCall<RawExchange> {
  private:
   void take(grpc::ByteBuffer& message) override {
     try {
+      holds_much_ = message.Length() > kMaxBytesKept;
+      hold_bytes(weigh(message, *v1::PipelineRequest::descriptor()));
       wire::parse(message, received_);
     } catch (const std::exception& exception) {
       return end(to_error(exception));
@@ -60,8 +65,8 @@ class PipelineCall final : public ReadingCall<RawExchange> {
       start_ = Clock::now();
       v1::Outcome outcome;
       try {
-        Task<Response> task =
-            engine.execute(wire::decode(received_.requests(next_)), cancellation());
+        Task<Response> task = engine.execute(decode(received_.requests(next_)), cancellation());
+        permit().check(task.claims);
         const auto response = start_ < stay_until ? engine.try_run(task) : std::nullopt;
         if (!response) return submit(std::move(task));
         outcome = outcome_of(*response);
@@ -70,6 +75,8 @@ class PipelineCall final : public ReadingCall<RawExchange> {
       }
       if (!reply(std::move(outcome))) return;
     }
+    if (holds_much_) received_ = {};
+    hold_bytes(0);
     proceed();
   }
 
@@ -142,6 +149,7 @@ class PipelineCall final : public ReadingCall<RawExchange> {
   }
 
   v1::PipelineRequest received_;
+  bool holds_much_ = false;
   int next_ = 0;
   Clock::time_point start_;
 
@@ -153,15 +161,13 @@ class PipelineCall final : public ReadingCall<RawExchange> {
   std::function<void()> waiting_step_;
   bool waits_for_all_ = false;
 
-  StopCallback on_stopping_{backend().stopping, [this] { interrupt(server_stopping()); }};
+  StopCallback on_stopping_{backend().stopping, [this] { interrupt(backend().stop_reason()); }};
 };
 
 }  // namespace
 
-RawExchange* start_pipeline(Backend& backend) {
-  auto* call = new PipelineCall(backend);
-  call->proceed();
-  return call;
+RawExchange* start_pipeline(Opening opening) {
+  return start_call<PipelineCall>(std::move(opening));
 }
 
 }  // namespace tensorhold

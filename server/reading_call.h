@@ -20,6 +20,8 @@ class ReadingCall : public ServerCall<Reactor> {
  public:
   using ServerCall<Reactor>::ServerCall;
 
+  void open() { proceed(); }
+
   /// Asks for the next message.
   void proceed() {
     if (!std::exchange(has_read_ahead_, false)) this->StartRead(&arriving_);

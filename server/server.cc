@@ -6,8 +6,11 @@
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "engine/core/byte_size.h"
 #include "engine/core/fail.h"
@@ -15,6 +18,7 @@
 #include "server/addresses.h"
 #include "server/call.h"
 #include "server/service.h"
+#include "server/snapshots.h"
 
 namespace tensorhold {
 namespace {
@@ -29,15 +33,32 @@ constexpr int kMaxRequestBytes = 64 * kMiB;
 /// answer. That ends the sessions, waits and uploads of one whose machine has vanished.
 constexpr int kKeepaliveMilliseconds = 30'000;
 
+/// Requests in progress may take this much beside the host's limit.
+std::size_t bytes_for_requests(const Engine& engine) {
+  return std::max(256 * kMiB, engine.host_memory().limit() / 8);
+}
+
+std::unique_ptr<Snapshots> open_snapshots(Engine& engine, const ServerOptions& options) {
+  if (options.data_dir.empty()) return nullptr;
+  return std::make_unique<Snapshots>(engine, options.data_dir, options.snapshot_interval);
+}
+
 }  // namespace
 
 struct Server::Parts {
   Parts(Engine& engine, const ServerOptions& options)
-      : metrics(engine),
+      : tokens(options.access.token_file),
+        gate(tokens, {options.max_calls, options.max_waits, bytes_for_requests(engine)}),
+        snapshots(open_snapshots(engine, options)),
+        metrics(engine),
         shared_memories(engine, options.offers_shared_memory),
-        backend{engine, metrics, movers, lender, transfers, shared_memories, stopping.get_token()} {
-  }
+        backend{engine,          metrics,         gate,
+                movers,          lender,          transfers,
+                shared_memories, snapshots.get(), stopping.get_token()} {}
 
+  Tokens tokens;
+  Gate gate;
+  std::unique_ptr<Snapshots> snapshots;
   Metrics metrics;
   wire::Lender lender;
   Tickets<Cargo> transfers{"transfer", kMaxOpenTransfers};
@@ -47,13 +68,16 @@ struct Server::Parts {
   Backend backend;
   std::unique_ptr<grpc::Service> service = make_service(backend);
   std::unique_ptr<grpc::Server> grpc;
+  std::optional<StopCallback> on_failure;
 };
 
-Server::Server(Engine& engine, const ServerOptions& options)
-    : parts_(std::make_unique<Parts>(engine, options)), grace_period_(options.grace_period) {
+Server::Server(Engine& engine, const ServerOptions& options) : grace_period_(options.grace_period) {
+  // Mistakes show before the restore, which may take long.
   std::ranges::for_each(options.listen, check_grpc_address);
+  if (!options.metrics_listen.empty()) check_tcp_address(options.metrics_listen);
+  const auto credentials = make_credentials(options.access, options.listen);
+  parts_ = std::make_unique<Parts>(engine, options);
   if (!options.metrics_listen.empty()) {
-    check_tcp_address(options.metrics_listen);
     metrics_address_ =
         with_port(options.metrics_listen, parts_->metrics.serve(options.metrics_listen));
   }
@@ -64,13 +88,18 @@ Server::Server(Engine& engine, const ServerOptions& options)
   grpc::ServerBuilder builder;
   std::vector<int> ports(options.listen.size());
   for (std::size_t i = 0; i < ports.size(); ++i) {
-    builder.AddListeningPort(options.listen[i], grpc::InsecureServerCredentials(), &ports[i]);
+    builder.AddListeningPort(options.listen[i], credentials, &ports[i]);
   }
   // Otherwise a second server would bind the same port, and each would get some of the clients.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMilliseconds);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // By default, gRPC hangs up on a client that pings more often than every 5 minutes.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  // gRPC inflates a message whole before it looks at the size.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
   builder.RegisterService(parts_->service.get());
   parts_->grpc = builder.BuildAndStart();
@@ -84,15 +113,35 @@ Server::Server(Engine& engine, const ServerOptions& options)
   for (std::size_t i = 0; i < ports.size(); ++i) {
     addresses_.push_back(with_port(options.listen[i], ports[i]));
   }
+  parts_->on_failure.emplace(engine.watchdog().trip(), [this] {
+    spdlog::critical("{}", parts_->backend.stop_reason().what());
+    parts_->grpc->GetHealthCheckService()->Shutdown();
+    parts_->stopping.request_stop();
+  });
 }
 
-Server::~Server() {
+Server::~Server() { end_calls(); }
+
+void Server::stop() {
+  const Watchdog& watchdog = parts_->backend.engine.watchdog();
+  // After a failure nothing more is written, so health checks can be answered during the save.
+  if (!watchdog.failure()) end_calls();
+  if (parts_->snapshots) parts_->snapshots->finish();
+  watchdog.check();
+}
+
+std::size_t Server::reload_tokens() { return parts_->tokens.reload(); }
+
+void Server::end_calls() {
+  if (std::exchange(has_ended_calls_, true)) return;
   parts_->grpc->GetHealthCheckService()->Shutdown();
-  const auto deadline = std::chrono::system_clock::now() + grace_period_;
+  auto deadline = std::chrono::system_clock::now();
+  if (!parts_->backend.engine.watchdog().failure()) deadline += grace_period_;
   // Their stripes are new calls, which gRPC is about to refuse.
   parts_->transfers.close(deadline);
   parts_->stopping.request_stop();
   parts_->grpc->Shutdown(deadline);
+  parts_->on_failure.reset();
 }
 
 }  // namespace tensorhold

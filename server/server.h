@@ -1,11 +1,13 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "engine/core/immovable.h"
+#include "server/access.h"
 
 namespace tensorhold {
 
@@ -19,17 +21,33 @@ struct ServerOptions {
   /// How long a stop lets calls in progress go on before it cancels them.
   std::chrono::seconds grace_period{10};
   bool offers_shared_memory = true;
+  AccessOptions access{};
+  /// Empty for no snapshots.
+  std::string data_dir{};
+  /// 0 for no timer.
+  std::chrono::seconds snapshot_interval{60};
+  /// See Gate::Limits.
+  std::size_t max_calls = 16'384;
+  std::size_t max_waits = 65'536;
 };
 
-/// Serves an engine from construction to destruction.
+/// Serves an engine from construction until it stops. If a device fails, it reports NOT_SERVING and
+/// fails its calls, and should then be stopped.
 class Server : Immovable {
  public:
-  /// Throws if an address cannot be bound.
+  /// Restores the data directory first. Throws if that fails, or an address cannot be bound.
   Server(Engine& engine, const ServerOptions& options);
 
-  /// Reports NOT_SERVING, and lets striped transfers finish. Then it refuses new calls, ends those
-  /// that would last for ever, and waits for the rest.
+  /// Ends the calls as `stop` does, and saves nothing.
   ~Server();
+
+  /// Reports NOT_SERVING, and lets striped transfers finish. Then it refuses new calls, ends those
+  /// that would last for ever, waits for the rest, and saves a last snapshot. Throws if that fails,
+  /// or if a device has.
+  void stop();
+
+  /// See Tokens::reload.
+  std::size_t reload_tokens();
 
   /// As in the options, with the ports that were bound.
   const std::vector<std::string>& addresses() const { return addresses_; }
@@ -39,10 +57,13 @@ class Server : Immovable {
  private:
   struct Parts;
 
+  void end_calls();
+
   std::unique_ptr<Parts> parts_;
   std::chrono::seconds grace_period_;
   std::vector<std::string> addresses_;
   std::string metrics_address_;
+  bool has_ended_calls_ = false;
 };
 
 }  // namespace tensorhold

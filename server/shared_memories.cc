@@ -19,13 +19,14 @@ SharedMemories::SharedMemories(Engine& engine, bool is_offered)
   clerk_ = std::jthread([this](const std::stop_token& stop) { hand_over_until(stop); });
 }
 
-SharedMemories::Grant SharedMemories::open(std::size_t size, bool if_spare) {
+SharedMemories::Grant SharedMemories::open(std::size_t size, bool if_spare,
+                                           const std::string& holder) {
   if (!desk_) fail(ErrorCode::kUnimplemented, "this server offers no shared memory");
   Grant grant{if_spare ? spare(size) : nullptr, {}, {}};
   if (if_spare && !grant.spared) return {};
   try {
     grant.memory = engine_.share_memory(size);
-    grant.ticket = tickets_.issue(grant.memory);
+    grant.ticket = tickets_.issue(grant.memory, holder);
   } catch (const Error& error) {
     if (if_spare && error.code() == ErrorCode::kResourceExhausted) return {};
     throw;
@@ -36,7 +37,7 @@ SharedMemories::Grant SharedMemories::open(std::size_t size, bool if_spare) {
 std::shared_ptr<void> SharedMemories::spare(std::size_t size) {
   const MemoryPool& host = engine_.host_memory();
   const std::size_t share = host.limit() / kShareToSpare;
-  if (host.limit() - host.used() < 2 * share) return nullptr;
+  if (host.room() < 2 * share) return nullptr;
   std::size_t spared = spared_bytes_;
   do {
     if (size > share - spared) return nullptr;

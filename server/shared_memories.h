@@ -29,9 +29,11 @@ class SharedMemories : Immovable {
   std::string socket_name() const { return desk_ ? desk_->name() : std::string(); }
 
   /// May block. With `if_spare`, it gives an empty grant rather than take the room of arrays.
-  Grant open(std::size_t size, bool if_spare);
+  Grant open(std::size_t size, bool if_spare, const std::string& holder);
 
-  std::shared_ptr<SharedMemory> at(const std::string& ticket) const { return tickets_.at(ticket); }
+  std::shared_ptr<SharedMemory> at(const std::string& ticket, const std::string& holder) const {
+    return tickets_.at(ticket, holder);
+  }
 
  private:
   std::shared_ptr<void> spare(std::size_t size);

@@ -13,24 +13,28 @@ namespace {
 /// A longer copy would keep a thread, and a GPU's copy engine, from small requests.
 constexpr std::size_t kMaxCopyBytes = 8 * kMiB;
 
-std::unique_ptr<Stripe> open_stripe(const Backend& backend, const v1::Stripe& stripe) {
-  return std::make_unique<Stripe>(backend.transfers.at(stripe.ticket()),
+std::shared_ptr<Cargo> cargo_of(const auto& call, const v1::Stripe& stripe) {
+  return call.backend().transfers.at(stripe.ticket(), call.permit().holder);
+}
+
+std::unique_ptr<Stripe> open_stripe(const auto& call, const v1::Stripe& stripe) {
+  return std::make_unique<Stripe>(cargo_of(call, stripe),
                                   ByteRange{stripe.offset(), stripe.size_bytes()});
 }
 
 class WriteStripeCall final : public ReadingCall<RawReader> {
  public:
-  WriteStripeCall(Backend& backend, grpc::ByteBuffer& response)
-      : ReadingCall(backend, Method::kWriteStripe), response_(response) {}
+  using ReadingCall::ReadingCall;
 
  private:
   void take(grpc::ByteBuffer& message) override {
     read_ahead();
+    weigh(message, *v1::WriteStripeRequest::descriptor());  // It is not held for long.
     parcel_ = std::make_unique<wire::Parcel<v1::WriteStripeRequest>>(message);
     if (parcel_->fields().has_stripe() == (stripe_ != nullptr)) {
       reject("the first message of a stripe, and no other, must describe it");
     }
-    if (!stripe_) stripe_ = open_stripe(backend(), parcel_->fields().stripe());
+    if (!stripe_) stripe_ = open_stripe(*this, parcel_->fields().stripe());
     std::function<void()> rest = stripe_->begin_write(parcel_->data());
     if (!rest) return end_message();
     offload([this, rest = std::move(rest)] {
@@ -48,41 +52,44 @@ class WriteStripeCall final : public ReadingCall<RawReader> {
   void take_end() override {
     if (!stripe_) reject("the stripe has no messages");
     stripe_->finish();
-    response_ = wire::serialize(v1::WriteStripeResponse());
-    finish();
+    respond(v1::WriteStripeResponse());
   }
 
   void release() override { stripe_.reset(); }
 
-  grpc::ByteBuffer& response_;
   std::unique_ptr<wire::Parcel<v1::WriteStripeRequest>> parcel_;
   std::unique_ptr<Stripe> stripe_;
 };
 
 class ReadStripeCall final : public SendingCall<v1::ReadStripeResponse> {
  public:
-  explicit ReadStripeCall(Backend& backend) : SendingCall(backend, Method::kReadStripe) {}
+  using SendingCall::SendingCall;
 
-  void open(grpc::ByteBuffer bytes) {
-    v1::ReadStripeRequest request;
-    wire::parse(bytes, request);
-    offload([this, request] { send({}, open_stripe(backend(), request.stripe())); });
+  void open() {
+    offload([this, request = take_request<v1::ReadStripeRequest>()] {
+      send({}, open_stripe(*this, request.stripe()));
+    });
   }
 };
 
 /// All its steps are on threads that may block, as letting go of shared memory requires.
-class CopyStripeCall final : public ServerCall<grpc::ServerUnaryReactor> {
+class CopyStripeCall final : public ServerCall<RawUnary> {
  public:
-  explicit CopyStripeCall(Backend& backend) : ServerCall(backend, Method::kCopyStripe) {}
+  using ServerCall::ServerCall;
 
-  void open(const v1::CopyStripeRequest& request) {
+  void open() {
+    offload([this] { start(take_request<v1::CopyStripeRequest>()); });
+  }
+
+ private:
+  void start(const v1::CopyStripeRequest& request) {
     const bool is_upload =
-        backend().transfers.at(request.stripe().ticket())->direction() == Cargo::Direction::kUpload;
+        cargo_of(*this, request.stripe())->direction() == Cargo::Direction::kUpload;
     kind_ = is_upload ? Transfer::kSharedUpload : Transfer::kSharedDownload;
-    stripe_ = open_stripe(backend(), request.stripe());
+    stripe_ = open_stripe(*this, request.stripe());
     std::size_t size = 0;
     for (const v1::SharedRange& range : request.ranges()) {
-      ranges_.emplace_back(backend().shared_memories.at(range.ticket()),
+      ranges_.emplace_back(backend().shared_memories.at(range.ticket(), permit().holder),
                            ByteRange{range.offset(), range.size_bytes()}, !is_upload);
       size += range.size_bytes();
     }
@@ -92,7 +99,6 @@ class CopyStripeCall final : public ServerCall<grpc::ServerUnaryReactor> {
     copy_more();
   }
 
- private:
   void copy_more() {
     if (cancellation().stop_requested()) fail(ErrorCode::kCancelled, "the stripe was cancelled");
     for (std::size_t allowed = kMaxCopyBytes; allowed > 0 && !ranges_.empty();) {
@@ -106,7 +112,7 @@ class CopyStripeCall final : public ServerCall<grpc::ServerUnaryReactor> {
     }
     if (!ranges_.empty()) return offload([this] { copy_more(); });
     stripe_->finish();
-    finish();
+    respond(v1::CopyStripeResponse());
   }
 
   void release() override {
@@ -123,23 +129,16 @@ class CopyStripeCall final : public ServerCall<grpc::ServerUnaryReactor> {
 
 }  // namespace
 
-RawReader* start_write_stripe(Backend& backend, grpc::ByteBuffer& response) {
-  auto* call = new WriteStripeCall(backend, response);
-  call->proceed();
-  return call;
+RawReader* start_write_stripe(Opening opening) {
+  return start_call<WriteStripeCall>(std::move(opening));
 }
 
-RawWriter* start_read_stripe(Backend& backend, const grpc::ByteBuffer& request) {
-  auto* call = new ReadStripeCall(backend);
-  call->attempt([&] { call->open(request); });
-  return call;
+RawWriter* start_read_stripe(Opening opening) {
+  return start_call<ReadStripeCall>(std::move(opening));
 }
 
-grpc::ServerUnaryReactor* start_copy_stripe(Backend& backend,
-                                            const v1::CopyStripeRequest& request) {
-  auto* call = new CopyStripeCall(backend);
-  call->offload([call, &request] { call->open(request); });
-  return call;
+RawUnary* start_copy_stripe(Opening opening) {
+  return start_call<CopyStripeCall>(std::move(opening));
 }
 
 }  // namespace tensorhold

@@ -27,14 +27,16 @@ class Tickets : Immovable {
   /// `noun` is what errors call a T.
   Tickets(std::string_view noun, std::size_t limit) : noun_(noun), limit_(limit) {}
 
-  Ticket issue(std::weak_ptr<T> held) {
+  /// `holder` is that of the caller's permit.
+  Ticket issue(std::weak_ptr<T> held, std::string holder) {
     std::unique_lock lock(mutex_);
     if (is_closed_) throw server_stopping();
     if (entries_.size() == limit_) {
       fail(ErrorCode::kResourceExhausted, "a new {} would pass the limit of {} that are open",
            noun_, limit_);
     }
-    const auto entry = entries_.emplace(random_id(), std::move(held)).first;
+    const auto entry =
+        entries_.emplace(random_id(), Entry{std::move(held), std::move(holder)}).first;
     lock.unlock();
     return {&entry->first, [this, entry](const std::string* /*text*/) {
               const std::scoped_lock erasing(mutex_);
@@ -43,16 +45,18 @@ class Tickets : Immovable {
             }};
   }
 
-  /// Null if the ticket is not good.
-  std::shared_ptr<T> find(const std::string& ticket) const {
+  /// Null if the ticket is not good; or not for that holder, if one is given.
+  std::shared_ptr<T> find(const std::string& ticket, const std::string* holder = nullptr) const {
     const std::scoped_lock lock(mutex_);
     const auto entry = entries_.find(ticket);
-    return entry == entries_.end() ? nullptr : entry->second.lock();
+    if (entry == entries_.end() || (holder != nullptr && *holder != entry->second.holder))
+      return nullptr;
+    return entry->second.held.lock();
   }
 
   /// Throws instead.
-  std::shared_ptr<T> at(const std::string& ticket) const {
-    if (std::shared_ptr<T> held = find(ticket)) return held;
+  std::shared_ptr<T> at(const std::string& ticket, const std::string& holder) const {
+    if (std::shared_ptr<T> held = find(ticket, &holder)) return held;
     fail(ErrorCode::kFailedPrecondition, "no open {} has that ticket", noun_);
   }
 
@@ -64,11 +68,16 @@ class Tickets : Immovable {
   }
 
  private:
+  struct Entry {
+    std::weak_ptr<T> held;
+    std::string holder;
+  };
+
   const std::string_view noun_;
   const std::size_t limit_;
   mutable std::mutex mutex_;
   std::condition_variable emptied_;
-  std::map<std::string, std::weak_ptr<T>> entries_;
+  std::map<std::string, Entry> entries_;
   bool is_closed_ = false;
 };
 

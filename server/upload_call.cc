@@ -24,11 +24,21 @@ class PublishingCall : public ReadingCall<Reactor> {
   using ReadingCall<Reactor>::ReadingCall;
 
  protected:
+  /// Makes room for a message beside what earlier ones have declared, and returns its weight.
   template <class Message>
-  void declare(const Message& message) {
+  std::size_t make_room(grpc::ByteBuffer& message) {
+    const std::size_t weight = weigh(message, *Message::descriptor());
+    this->hold_bytes(declared_bytes_ + weight);
+    return weight;
+  }
+
+  template <class Message>
+  void declare(const Message& message, std::size_t weight) {
+    if (message.has_options() || !message.arrays().empty()) declared_bytes_ += weight;
     if (message.has_options()) {
       if (!is_first_message_) reject("options may come only in the first message of an upload");
       options_ = wire::decode(message.options());
+      this->permit().confine(options_.id);
     }
     is_first_message_ = false;
     for (const v1::ArraySpec& spec : message.arrays()) {
@@ -47,7 +57,9 @@ class PublishingCall : public ReadingCall<Reactor> {
     Engine& engine = this->backend().engine;
     upload_ =
         std::make_unique<Upload>(engine.declare_upload(std::move(specs_), std::move(options_)));
-    if (const std::optional<Version> earlier = engine.recall(*upload_)) return respond(*earlier);
+    this->permit().check(upload_->claims());
+    if (const std::optional<Version> earlier = engine.recall(*upload_))
+      return conclude_with(*earlier);
     engine.admit(*upload_, this->cancellation(), this->template then<void>([this, step] {
       on_eviction_.emplace(upload_->cargo()->eviction(), [this] {
         this->interrupt(
@@ -59,29 +71,33 @@ class PublishingCall : public ReadingCall<Reactor> {
 
   void publish() {
     this->after(this->backend().engine.finish_upload(std::move(*upload_), this->cancellation()),
-                [this](Version version) { respond(version); });
+                [this](Version version) { conclude_with(version); });
   }
 
   /// Finishes the call.
-  virtual void respond(Version version) = 0;
+  virtual void conclude_with(Version version) = 0;
 
   void release() override { upload_.reset(); }
 
  private:
   bool is_first_message_ = true;
+  std::size_t declared_bytes_ = 0;
   UploadOptions options_;
   std::vector<ArraySpec> specs_;
   std::unique_ptr<Upload> upload_;
   std::optional<StopCallback> on_eviction_;
+  StopCallback on_failure_{this->backend().engine.watchdog().trip(), [this] {
+                             this->cancel();
+                             this->interrupt(this->backend().stop_reason());
+                           }};
 };
 
 class UploadCall final : public PublishingCall<RawReader> {
  public:
-  UploadCall(Backend& backend, grpc::CallbackServerContext& context, grpc::ByteBuffer& response)
-      : PublishingCall(backend, Method::kUpload), context_(context), response_(response) {}
+  using PublishingCall::PublishingCall;
 
   void OnSendInitialMetadataDone(bool ok) override {
-    if (!ok || context_.IsCancelled()) return finish(upload_cancelled());
+    if (!ok || context().IsCancelled()) return finish(upload_cancelled());
     offload([this] {
       with_stripe([this] {
         stripe_->finish();
@@ -93,8 +109,9 @@ class UploadCall final : public PublishingCall<RawReader> {
  private:
   void take(grpc::ByteBuffer& message) override {
     offload([this, &message] {
+      const std::size_t weight = make_room<v1::UploadRequest>(message);
       parcel_ = std::make_unique<wire::Parcel<v1::UploadRequest>>(message);
-      declare(parcel_->fields());
+      declare(parcel_->fields(), weight);
       if (parcel_->data().size() == 0) return proceed();
       with_stripe([this] {
         read_ahead();
@@ -118,34 +135,32 @@ class UploadCall final : public PublishingCall<RawReader> {
     });
   }
 
-  void respond(Version version) override {
+  void conclude_with(Version version) override {
     v1::UploadResponse response;
     response.set_version(version);
-    response_ = wire::serialize(response);
-    finish();
+    respond(response);
   }
 
-  grpc::CallbackServerContext& context_;
-  grpc::ByteBuffer& response_;
   std::unique_ptr<wire::Parcel<v1::UploadRequest>> parcel_;
   std::unique_ptr<Stripe> stripe_;
 };
 
 class OpenUploadCall final : public PublishingCall<RawExchange> {
  public:
-  explicit OpenUploadCall(Backend& backend) : PublishingCall(backend, Method::kOpenUpload) {}
+  using PublishingCall::PublishingCall;
 
   void OnWriteDone(bool ok) override { ok ? proceed() : finish(upload_cancelled()); }
 
  private:
   void take(grpc::ByteBuffer& message) override {
     offload([this, &message] {
+      const std::size_t weight = make_room<v1::OpenUploadRequest>(message);
       v1::OpenUploadRequest request;
       wire::parse(message, request);
       if (request.commit() != (ticket_ != nullptr)) {
         reject("`commit` must be the one message that follows the ticket");
       }
-      declare(request);
+      declare(request, weight);
       if (request.commit()) return publish();
       if (request.more_arrays()) return proceed();
       admit([this](const std::shared_ptr<Cargo>& cargo) { send_ticket(cargo); });
@@ -157,14 +172,14 @@ class OpenUploadCall final : public PublishingCall<RawExchange> {
   }
 
   void send_ticket(const std::shared_ptr<Cargo>& cargo) {
-    ticket_ = backend().transfers.issue(cargo);
+    ticket_ = backend().transfers.issue(cargo, permit().holder);
     v1::OpenUploadResponse response;
     response.set_ticket(*ticket_);
     reply_ = wire::serialize(response);
     StartWrite(&reply_);
   }
 
-  void respond(Version version) override {
+  void conclude_with(Version version) override {
     v1::OpenUploadResponse response;
     response.set_version(version);
     reply_ = wire::serialize(response);
@@ -182,17 +197,10 @@ class OpenUploadCall final : public PublishingCall<RawExchange> {
 
 }  // namespace
 
-RawReader* start_upload(Backend& backend, grpc::CallbackServerContext& context,
-                        grpc::ByteBuffer& response) {
-  auto* call = new UploadCall(backend, context, response);
-  call->proceed();
-  return call;
-}
+RawReader* start_upload(Opening opening) { return start_call<UploadCall>(std::move(opening)); }
 
-RawExchange* start_open_upload(Backend& backend) {
-  auto* call = new OpenUploadCall(backend);
-  call->proceed();
-  return call;
+RawExchange* start_open_upload(Opening opening) {
+  return start_call<OpenUploadCall>(std::move(opening));
 }
 
 }  // namespace tensorhold

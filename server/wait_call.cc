@@ -10,42 +10,38 @@ namespace {
 /// Within what a stock client accepts.
 constexpr std::size_t kMaxReplyBytes = 3 * kMiB;
 
-class WaitCall final : public ServerCall<grpc::ServerUnaryReactor> {
+class WaitCall final : public ServerCall<RawUnary> {
  public:
-  WaitCall(Backend& backend, v1::WaitResponse& response)
-      : ServerCall(backend, Method::kWait), response_(response) {}
+  using ServerCall::ServerCall;
 
-  void wait(Expectation expectation) {
+  void open() {
+    Expectation expectation = wire::decode(take_request<v1::WaitRequest>());
+    permit().check_read(expectation.name);
+    hold_bytes(0);  // Their number is bounded, and they must not keep out the writes.
     backend().engine.wait(std::move(expectation), cancellation(),
                           [this](std::future<Arrival> arrival) {
                             if (backend().stopping.stop_requested())
-                              return finish(server_stopping());
-                            attempt([&] { respond(arrival.get()); });
+                              return finish(backend().stop_reason());
+                            attempt([&] { announce(arrival.get()); });
                           });
   }
 
  private:
-  void respond(const Arrival& arrival) {
-    response_ = wire::encode(arrival);
-    if (response_.ByteSizeLong() > kMaxReplyBytes) {
+  void announce(const Arrival& arrival) {
+    const v1::WaitResponse response = wire::encode(arrival);
+    if (response.ByteSizeLong() > kMaxReplyBytes) {
       fail(ErrorCode::kResourceExhausted,
            "{} have arrived, and their names take more than {}; list them instead",
            arrival.names.size(), format_bytes(kMaxReplyBytes));
     }
-    finish();
+    respond(response);
   }
 
-  v1::WaitResponse& response_;
   StopCallback on_stopping_{backend().stopping, [this] { cancel(); }};
 };
 
 }  // namespace
 
-grpc::ServerUnaryReactor* start_wait(Backend& backend, const v1::WaitRequest& request,
-                                     v1::WaitResponse& response) {
-  auto* call = new WaitCall(backend, response);
-  call->attempt([&] { call->wait(wire::decode(request)); });
-  return call;
-}
+RawUnary* start_wait(Opening opening) { return start_call<WaitCall>(std::move(opening)); }
 
 }  // namespace tensorhold

@@ -75,7 +75,7 @@ void average_files(const Client& client, Averaging averaging) {
   client.execute({.ops = {op}, .temporaries = {"~result"}});
 
   const Lifetime scratch = client.scratch();
-  const std::string folder = fmt::format("~{}/", random_id());
+  const std::string folder = fmt::format("{}~{}/", client.info().prefix, random_id());
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::string name = fmt::format("{}{}{}", folder, i, has_groups ? "/" : "");
     upload_file(client, name, files[i], {.lifetime = scratch});

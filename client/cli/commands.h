@@ -46,6 +46,7 @@ void print_values(const Client& client, const Query& query);
 void print_arrays(const std::vector<ArrayInfo>& arrays);
 void print_arrays_as_json(const std::vector<ArrayInfo>& arrays);
 void print_server(const ServerInfo& info);
+void print_snapshot(const SnapshotInfo& info);
 void print_ops(const std::vector<OpInfo>& ops);
 
 /// Runs OP INPUT... [-o OUTPUT]... [--ATTRIBUTE VALUE]..., and returns the status to exit with. The

@@ -9,6 +9,7 @@
 
 #include "client/cli/commands.h"
 #include "engine/core/byte_size.h"
+#include "engine/core/name.h"
 
 namespace tensorhold::cli {
 namespace {
@@ -45,7 +46,7 @@ std::string lifetime_of(const ArrayInfo& info) {
 void print_arrays(const std::vector<ArrayInfo>& arrays) {
   std::vector<Row> rows = {{"NAME", "DTYPE", "SHAPE", "SIZE", "DEVICE", "VERSION", "LIFETIME"}};
   for (const ArrayInfo& info : arrays) {
-    rows.push_back({info.name, std::string(to_string(info.type.dtype())),
+    rows.push_back({plain_text(info.name), std::string(to_string(info.type.dtype())),
                     to_string(info.type.shape()), format_bytes(info.type.size_bytes()), info.device,
                     std::to_string(info.version), lifetime_of(info)});
   }
@@ -65,7 +66,7 @@ void print_arrays_as_json(const std::vector<ArrayInfo>& arrays) {
                         {"version", info.version},
                         {"ttl_seconds", info.ttl_seconds ? Json(*info.ttl_seconds) : Json()},
                         {"scratch", info.is_scratch}};
-    fmt::print("{}\n  {}", std::exchange(separator, ","), entry.dump());
+    fmt::print("{}\n  {}", std::exchange(separator, ","), entry.dump(-1, ' ', true));
   }
   fmt::print("\n]\n");
 }
@@ -73,6 +74,10 @@ void print_arrays_as_json(const std::vector<ArrayInfo>& arrays) {
 void print_server(const ServerInfo& info) {
   fmt::print("tensorhold {}, holding {} array{}\n\n", info.version, info.array_count,
              info.array_count == 1 ? "" : "s");
+  if (info.is_read_only || !info.prefix.empty()) {
+    fmt::print("the token may {} {}\n\n", info.is_read_only ? "read" : "read and write",
+               info.prefix.empty() ? "any name" : quote(info.prefix));
+  }
   std::vector<Row> devices = {{"DEVICE", "USED", "LIMIT", "HARDWARE"}};
   for (const auto& [name, description, used, limit] : info.devices) {
     devices.push_back({name, format_bytes(used), format_bytes(limit), description});
@@ -86,6 +91,12 @@ void print_server(const ServerInfo& info) {
   }
   fmt::print("\n");
   print_table(links);
+}
+
+void print_snapshot(const SnapshotInfo& info) {
+  fmt::print("saved version {}: {} array{}, of {}; wrote {}, of {}\n", info.version,
+             info.array_count, info.array_count == 1 ? "" : "s", format_bytes(info.size_bytes),
+             info.written_array_count, format_bytes(info.written_bytes));
 }
 
 void print_ops(const std::vector<OpInfo>& ops) {

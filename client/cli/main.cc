@@ -13,6 +13,7 @@
 #include "client/cli/files/drafts.h"
 #include "client/cli/write_options.h"
 #include "engine/core/byte_size.h"
+#include "engine/core/name.h"
 
 namespace tensorhold::cli {
 namespace {
@@ -45,6 +46,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
                     "Whether to use it, if the server is on this machine (default on)")
         ->type_name("on|off")
         ->envname("TENSORHOLD_SHARED_MEMORY");
+    add_credentials();
     add_put();
     add_get();
     add_listing();
@@ -53,6 +55,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
     add_average();
     add_contribute();
     add_run();
+    add_snapshot();
   }
 
   int run(int argc, const char* const* argv) {
@@ -65,7 +68,36 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
   }
 
  private:
-  Client connect() const { return Client(address_, client_); }
+  Client connect() const {
+    ClientOptions options = client_;
+    if (uses_tls_ || !(tls_.ca + tls_.cert + tls_.key + tls_.server_name).empty())
+      options.tls = tls_;
+    return Client(address_, options);
+  }
+
+  void add_credentials() {
+    const auto add_text = [this](const char* flag, const char* type, const char* variable,
+                                 std::string& text, const char* help) {
+      app_.add_option(flag, text, help)->type_name(type)->envname(variable);
+    };
+    add_text("--token", "TOKEN", "TENSORHOLD_TOKEN", client_.token,
+             "A bearer token; other users can see a flag, but not the variable");
+    app_.add_flag("--tls", uses_tls_, "Use TLS, as each of the next four implies")
+        ->envname("TENSORHOLD_TLS");
+    add_text("--tls-ca", "FILE", "TENSORHOLD_TLS_CA", tls_.ca,
+             "Who may have signed the server's certificate (default the system's authorities)");
+    add_text("--tls-client-cert", "FILE", "TENSORHOLD_TLS_CLIENT_CERT", tls_.cert,
+             "A certificate, for a server that asks for one");
+    add_text("--tls-client-key", "FILE", "TENSORHOLD_TLS_CLIENT_KEY", tls_.key, "Its private key");
+    add_text("--tls-server-name", "NAME", "TENSORHOLD_TLS_SERVER_NAME", tls_.server_name,
+             "The name in the server's certificate (default the host in its address)");
+  }
+
+  void add_snapshot() {
+    add("snapshot", "Have the server save its arrays to its data directory", {}).callback([this] {
+      print_snapshot(connect().snapshot());
+    });
+  }
 
   CLI::App& add(const std::string& name, const std::string& summary,
                 std::initializer_list<const char*> examples) {
@@ -171,7 +203,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
       if (seconds_) timeout.emplace(std::llround(*seconds_ * 1000));
       const Arrival arrival = connect().wait(expectation_, timeout);
       if (arrival.names.empty()) std::cout << arrival.version << '\n';
-      for (const std::string& name : arrival.names) std::cout << name << '\n';
+      for (const std::string& name : arrival.names) std::cout << plain_text(name) << '\n';
     });
   }
 
@@ -245,6 +277,8 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
   CLI::App app_{"Stores, reads and computes on the arrays of a Tensorhold server.", "tensorhold"};
   int status_ = EXIT_SUCCESS;
   ClientOptions client_;
+  bool uses_tls_ = false;
+  Tls tls_;
   std::string address_ = kDefaultAddress;
   std::string name_;
   std::vector<std::string> names_;

@@ -73,7 +73,8 @@ void print_values(const Client& client, const Query& query) {
     text.clear();
     for (const ArrayInfo& info : arrays) {
       if (is_group(query.name))
-        text += fmt::format("{}: {}\n", info.name.substr(query.name.size()), to_string(info.type));
+        text += fmt::format("{}: {}\n", plain_text(info.name.substr(query.name.size())),
+                            to_string(info.type));
       text += nest(read_cells(info.type, read), info.type.shape(), 0) + '\n';
     }
   });

@@ -195,6 +195,10 @@ Arrival Client::wait(const Expectation& expectation,
 
 Lifetime Client::scratch() const { return {.session = connection_->session()}; }
 
+SnapshotInfo Client::snapshot() const {
+  return wire::decode(connection_->call(&Stub::Snapshot, v1::SnapshotRequest()));
+}
+
 ArrayInfo Client::stat(const std::string& name) const {
   check_array_name(name);
   return wire::decode(stat_of(*connection_, name).array());

@@ -1,8 +1,5 @@
 #include "client/cpp/connection.h"
 
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
-
 #include <algorithm>
 #include <thread>
 #include <utility>
@@ -22,20 +19,6 @@ constexpr auto kLongestPause = 1000ms;
 constexpr auto kRetryBeforeContact = 500ms;
 constexpr std::size_t kMaxConnections = 64;
 
-std::shared_ptr<grpc::Channel> open_channel(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  // gRPC obeys http_proxy, even for this machine's own addresses, which no proxy can reach.
-  if (address.starts_with("127.") || address.starts_with("localhost:") ||
-      address.starts_with("[::1]")) {
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  }
-  // Otherwise channels with equal arguments would share one connection.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, static_cast<int>(kLongestPause.count()));
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
-}
-
 }  // namespace
 
 void Attempt::stamp(v1::RequestId& id) const {
@@ -46,7 +29,8 @@ void Attempt::stamp(v1::RequestId& id) const {
 Connection::Connection(std::string address, const ClientOptions& options)
     : address_(std::move(address)),
       options_(options),
-      channel_(open_channel(address_)),
+      dialer_(address_, options, kLongestPause),
+      channel_(dialer_.open_channel()),
       stub_(channel_),
       regions_(channel_, options.shared_memory) {
   if (options.connections == 0 || options.connections > kMaxConnections) {
@@ -60,7 +44,7 @@ Connection::Connection(std::string address, const ClientOptions& options)
 std::shared_ptr<grpc::Channel> Connection::lane(std::size_t index) {
   const std::scoped_lock lock(lanes_mutex_);
   std::shared_ptr<grpc::Channel>& channel = lanes_.at(index);
-  if (!channel) channel = open_channel(address_);
+  if (!channel) channel = dialer_.open_channel();
   return channel;
 }
 
@@ -86,7 +70,8 @@ void Connection::persist(const std::function<void(const Attempt&)>& run, Timeout
       paused += pause;
       if (paused > options_.retry_for || (!has_reached_server_ && paused > kRetryBeforeContact) ||
           std::chrono::system_clock::now() + pause > deadline) {
-        throw error.within("server " + address_);
+        throw has_reached_server_ ? error.within("server " + address_)
+                                  : dialer_.explain(error).within("server " + address_);
       }
     }
     std::this_thread::sleep_for(std::exchange(pause, std::min(2 * pause, kLongestPause)));

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "client/cpp/dialer.h"
 #include "client/cpp/raw_call.h"
 #include "client/cpp/regions.h"
 #include "engine/core/immovable.h"
@@ -74,6 +75,7 @@ class Connection : Immovable {
  private:
   const std::string address_;
   const ClientOptions options_;
+  const Dialer dialer_;
   const std::shared_ptr<grpc::Channel> channel_;
   Stub stub_;
   Regions regions_;

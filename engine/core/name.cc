@@ -28,6 +28,33 @@ std::size_t printable_length(std::string_view text) {
   return point >= kSmallest.at(length - 2) && point <= 0x10FFFF && !is_surrogate ? length : 0;
 }
 
+/// Unicode's separators of lines and paragraphs, and its controls of the direction of text.
+bool rearranges_text(std::string_view character) {
+  // In UTF-8: U+061C, U+200E to U+200F, U+2028 to U+202E, and U+2066 to U+2069.
+  const auto is_within = [&](std::string_view start, unsigned char first, unsigned char last) {
+    const auto end = static_cast<unsigned char>(character.back());
+    return character.starts_with(start) && end >= first && end <= last;
+  };
+  return is_within("\xD8", 0x9C, 0x9C) || is_within("\xE2\x80", 0x8E, 0x8F) ||
+         is_within("\xE2\x80", 0xA8, 0xAE) || is_within("\xE2\x81", 0xA6, 0xA9);
+}
+
+/// Takes characters off the front of `text` until they make `most` bytes of plain text.
+std::string take_plain_text(std::string_view& text, std::size_t most) {
+  std::string shown;
+  while (!text.empty() && shown.size() < most) {
+    const std::size_t length = printable_length(text);
+    if (length == 0 || rearranges_text(text.substr(0, length))) {
+      shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+      text.remove_prefix(1);
+    } else {
+      shown += text.substr(0, length);
+      text.remove_prefix(length);
+    }
+  }
+  return shown;
+}
+
 }  // namespace
 
 void check_name(std::string_view name) {
@@ -58,21 +85,13 @@ void check_group_name(std::string_view name) {
     reject("{} does not end in '/', so it names an array and not a group", quote(name));
 }
 
+std::string plain_text(std::string_view text) { return take_plain_text(text, std::string::npos); }
+
 std::string quote(std::string_view text) {
   // gRPC drops a status whose message takes more than a few kilobytes.
-  constexpr std::size_t kMaxShown = 160;
-  std::string shown = "'";
-  while (!text.empty() && shown.size() < kMaxShown) {
-    const std::size_t length = printable_length(text);
-    if (length == 0) {
-      shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
-      text.remove_prefix(1);
-    } else {
-      shown += text.substr(0, length);
-      text.remove_prefix(length);
-    }
-  }
-  return shown + (text.empty() ? "'" : "...'");
+  constexpr std::size_t kMaxShown = 159;
+  const std::string shown = take_plain_text(text, kMaxShown);
+  return "'" + shown + (text.empty() ? "'" : "...'");
 }
 
 }  // namespace tensorhold

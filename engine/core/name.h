@@ -26,8 +26,11 @@ void check_array_name(std::string_view name);
 /// Refuses what cannot name a group.
 void check_group_name(std::string_view name);
 
-/// Untrusted text, made fit for a message: in quotes, shortened, and with every byte escaped that
-/// is not part of a printable character.
+/// Untrusted text, made fit for a terminal or a log. Every byte is escaped that is not part of a
+/// printable character, as is any character that breaks or reorders a line.
+std::string plain_text(std::string_view text);
+
+/// The same, in quotes and shortened, for a message.
 std::string quote(std::string_view text);
 
 }  // namespace tensorhold

@@ -35,6 +35,17 @@ struct ServerInfo {
   std::vector<DeviceInfo> devices;
   std::vector<LinkInfo> links;
   std::size_t array_count = 0;
+  /// What the caller's token allows.
+  bool is_read_only = false;
+  std::string prefix{};
+};
+
+struct SnapshotInfo {
+  std::uint64_t version = 0;
+  std::size_t array_count = 0;
+  std::size_t size_bytes = 0;
+  std::size_t written_array_count = 0;
+  std::size_t written_bytes = 0;
 };
 
 }  // namespace tensorhold

@@ -3,6 +3,8 @@
 #include <chrono>
 #include <utility>
 
+#include "engine/core/allowance.h"
+
 namespace tensorhold {
 namespace {
 
@@ -14,7 +16,7 @@ constexpr unsigned kMinCoresToLinger = 4;
 }  // namespace
 
 WorkerPool::WorkerPool(std::size_t threads, bool lingers)
-    : lingers_(lingers && std::thread::hardware_concurrency() >= kMinCoresToLinger) {
+    : lingers_(lingers && usable_cores() >= kMinCoresToLinger) {
   idlers_.reserve(threads);
   for (std::size_t i = 0; i < threads; ++i) threads_.emplace_back([this] { work(); });
 }

@@ -4,6 +4,7 @@
 
 #include <variant>
 
+#include "engine/core/allowance.h"
 #include "engine/cpu/host_memory.h"
 #include "engine/cpu/kernels.h"
 
@@ -39,7 +40,7 @@ class Host final : public Device {
       : team_(options.threads),
         simd_(options.simd),
         memory_(name(), std::make_unique<HostMemory>(),
-                {.total = options.memory_limit.value_or(physical_memory() / 5 * 4)}) {}
+                {.total = options.memory_limit.value_or(usable_memory() / 5 * 4)}) {}
 
   std::string name() const override { return "cpu"; }
 

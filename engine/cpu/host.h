@@ -11,9 +11,9 @@
 namespace tensorhold::cpu {
 
 struct HostOptions {
-  /// By default, 80% of the machine's memory.
+  /// By default, 80% of what the process may use.
   std::optional<std::size_t> memory_limit{};
-  /// 0 means as many as OpenMP would choose.
+  /// 0 means as many as OpenMP would choose, within the process's quota.
   int threads = 0;
   Simd simd = best_simd();
 };

@@ -57,8 +57,4 @@ void HostMemory::release(std::byte* data, std::size_t size) noexcept {
   }
 }
 
-std::size_t physical_memory() {
-  return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-}
-
 }  // namespace tensorhold::cpu

@@ -17,7 +17,4 @@ class HostMemory final : public MemorySource {
   std::atomic<std::size_t> mappings_ = 0;
 };
 
-/// The memory that this machine has.
-std::size_t physical_memory();
-
 }  // namespace tensorhold::cpu

@@ -7,19 +7,14 @@
 #include <memory>
 #include <utility>
 
+#include "engine/core/allowance.h"
 #include "engine/core/divide_up.h"
 
 namespace tensorhold::cpu {
 
-Team::Team(int threads) : size_(threads) {
-  if (size_ > 0) return;
-  lead([this] {
-    int members = 0;
-#pragma omp parallel reduction(+ : members)
-    ++members;
-    size_ = members;
-  });
-}
+Team::Team(int threads)
+    : size_(threads > 0 ? threads
+                        : std::min(omp_get_max_threads(), static_cast<int>(usable_cores()))) {}
 
 std::size_t Team::member() { return static_cast<std::size_t>(omp_get_thread_num()); }
 

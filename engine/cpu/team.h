@@ -12,7 +12,7 @@ namespace tensorhold::cpu {
 /// region, so all regions are entered from a single thread, where callers take turns. Thread-safe.
 class Team : Immovable {
  public:
-  /// 0 means as many threads as OpenMP would choose.
+  /// 0 means as many threads as OpenMP would choose, within the process's quota, which it ignores.
   explicit Team(int threads);
 
   std::size_t size() const { return static_cast<std::size_t>(size_); }

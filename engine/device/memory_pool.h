@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "engine/core/immovable.h"
 
@@ -61,7 +63,24 @@ class MemoryPool : Immovable {
 
   /// `name` says in errors which memory ran out.
   MemoryPool(std::string name, std::unique_ptr<MemorySource> source, Limits limits);
+
+  /// A pool whose blocks in use count against the limit of `whole` too, which must outlive it. The
+  /// blocks of `whole` itself leave `limits.cached` to it, so they can never starve it.
+  MemoryPool(std::string name, std::unique_ptr<MemorySource> source, Limits limits,
+             MemoryPool& whole);
   ~MemoryPool();
+
+  /// Tries to leave so many bytes free, and says whether it has. It may block.
+  using Relief = std::function<bool(std::size_t size)>;
+
+  /// Not while others use the pool.
+  void on_shortage(Relief relief) { relief_ = std::move(relief); }
+
+  /// Whether so many bytes are free, after any relief.
+  bool make_room(std::size_t size);
+
+  /// The same, but it throws as `allocate` does.
+  void require_room(std::size_t size);
 
   /// Throws kResourceExhausted if there is no room.
   Block allocate(std::size_t size);
@@ -76,6 +95,8 @@ class MemoryPool : Immovable {
   void release_idle();
 
   std::size_t used() const;
+  /// What `allocate` can have without relief.
+  std::size_t room() const;
   std::size_t limit() const { return limits_.total; }
 
  private:
@@ -84,7 +105,12 @@ class MemoryPool : Immovable {
 
   std::byte* take_cached(std::size_t size);
   std::byte* take_fresh(std::size_t size);
+  [[noreturn]] void fail_for_lack_of(std::size_t size) const;
   void charge(std::size_t size);
+  /// These need the mutex. A pool that is part of another takes that one's while it has its own.
+  std::size_t room_leaving(std::size_t kept) const;
+  bool try_count(std::size_t size);
+  void discount(std::size_t size) noexcept;
   void refund(std::size_t size) noexcept;
   void evict_all() noexcept;
   void give_back(std::byte* data, std::size_t size) noexcept;
@@ -93,6 +119,10 @@ class MemoryPool : Immovable {
   const std::string name_;
   const std::unique_ptr<MemorySource> source_;
   const Limits limits_;
+  MemoryPool* whole_ = nullptr;
+  /// What is left to the pool that is part of this one.
+  std::size_t kept_ = 0;
+  Relief relief_;
 
   mutable std::mutex mutex_;
   std::size_t used_ = 0;

@@ -52,6 +52,7 @@ Engine::Engine(std::unique_ptr<Device> host, Gpus gpus, MachineOptions options,
     : machine_(std::move(host), std::move(gpus), std::move(options)),
       ledger_(ledger),
       workers_(kWorkerThreads, true),
+      on_failure_(watchdog().trip(), [this] { locks_.dismiss_all(); }),
       janitor_([this](const std::stop_token& stop) { tidy_until(stop); }) {}
 
 template <class T, class Write>
@@ -70,12 +71,14 @@ T Engine::write_once(const Claims& claims, const RequestId& id, Clock::time_poin
 
 Task<Response> Engine::execute(Request request, std::stop_token stop) {
   Claims claims = check_request(request);
-  return {std::move(claims), [this, request = std::move(request), stop = std::move(stop),
-                              received = Clock::now()](const Claims& held) {
+  return {std::move(claims),
+          [this, request = std::move(request), stop, received = Clock::now()](const Claims& held) {
             return write_once<Response>(held, request.id, received, request.lifetime, [&] {
+              spiller_.recall(request, held);
               return execute_request(machine_, store_, request, stop);
             });
-          }};
+          },
+          std::move(stop)};
 }
 
 Upload Engine::declare_upload(std::vector<ArraySpec> arrays, UploadOptions options) {
@@ -92,8 +95,9 @@ std::optional<Version> Engine::recall(const Upload& upload) {
 
 void Engine::admit(Upload& upload, std::stop_token stop,
                    std::function<void(std::future<void>)> done) {
-  const auto start = [&upload, done = std::move(done)](bool is_stopped, Intake::Pass pass) {
+  const auto start = [this, &upload, done = std::move(done)](bool is_stopped, Intake::Pass pass) {
     std::packaged_task<void()> call([&] {
+      watchdog().check();
       if (is_stopped) fail(ErrorCode::kCancelled, "the upload was cancelled");
       upload.allocate(std::move(pass));
     });
@@ -112,28 +116,32 @@ Task<Version> Engine::finish_upload(Upload upload, std::stop_token stop) {
   upload.check_complete();
   Claims claims = upload.claims();
   return {std::move(claims),
-          [this, upload = std::move(upload), stop = std::move(stop)](const Claims& held) {
+          [this, upload = std::move(upload), stop](const Claims& held) {
             const Request& request = upload.request();
             const auto commit = [&] {
               const auto bind = [&](Workspace& workspace) { upload.bind(workspace); };
+              spiller_.recall(request, held);
               return Uploaded{execute_request(machine_, store_, request, stop, bind).version};
             };
             return write_once<Uploaded>(held, request.id, upload.received(), request.lifetime,
                                         commit)
                 .version;
-          }};
+          },
+          std::move(stop)};
 }
 
-Task<Download> Engine::download(Query query) {
+Task<Download> Engine::download(Query query, std::stop_token stop) {
   Request request{std::move(query.ops), std::move(query.temporaries), {}, {std::move(query.name)}};
   Claims claims = check_request(request);
   if (!claims.writes.names().empty()) {
     reject("the ops of a download may write only temporaries, and {} is not one",
            quote(claims.writes.names().front()));
   }
-  return {std::move(claims), [this, request = std::move(request)](const Claims& /*held*/) {
+  return {std::move(claims),
+          [this, request = std::move(request)](const Claims& /*held*/) {
             return evaluate_request(machine_, store_, request);
-          }};
+          },
+          std::move(stop)};
 }
 
 Task<std::size_t> Engine::remove(Deletion deletion, std::stop_token stop) {
@@ -144,18 +152,20 @@ Task<std::size_t> Engine::remove(Deletion deletion, std::stop_token stop) {
     check_name(precondition.name);
     claims.reads.push_back(precondition.name);
   }
-  return {std::move(claims), [this, deletion = std::move(deletion), stop = std::move(stop),
-                              received = Clock::now()](const Claims& held) {
-            return write_once<std::size_t>(held, deletion.options.id, received, {}, [&] {
-              check_not_cancelled(stop);
-              Transaction transaction(store_);
-              transaction.require(deletion.options.preconditions);
-              const std::size_t count =
-                  transaction.erase_all(deletion.names, deletion.options.missing_ok);
-              store_.commit(transaction.take_changes());
-              return count;
-            });
-          }};
+  return {
+      std::move(claims),
+      [this, deletion = std::move(deletion), stop, received = Clock::now()](const Claims& held) {
+        return write_once<std::size_t>(held, deletion.options.id, received, {}, [&] {
+          check_not_cancelled(stop);
+          Transaction transaction(store_);
+          transaction.require(deletion.options.preconditions);
+          const std::size_t count =
+              transaction.erase_all(deletion.names, deletion.options.missing_ok);
+          store_.commit(transaction.take_changes(deletion.options.id));
+          return count;
+        });
+      },
+      std::move(stop)};
 }
 
 ArrayInfo Engine::stat(std::string_view name) const {
@@ -172,16 +182,33 @@ GroupInfo Engine::stat_group(std::string_view name) const {
   return info;
 }
 
-ServerInfo Engine::describe() const {
+ServerInfo Engine::describe(std::string_view group) const {
   return {std::string(release_version()), machine_.describe_devices(), machine_.describe_links(),
-          store_.size()};
+          group.empty() ? store_.size() : store_.describe_group(group).array_count};
 }
 
-void Engine::dispatch(Claims claims, std::function<void(NameLocks::Lock)> job) {
-  locks_.acquire(std::move(claims), [this, job = std::move(job)](NameLocks::Lock lock) mutable {
-    workers_.post(
-        [job = std::move(job), lock = std::move(lock)]() mutable { job(std::move(lock)); });
-  });
+void Engine::restore(Store::Capture capture) {
+  Store::Changes changes;
+  changes.growth.emplace(store_.reserve(capture.arrays.size()));
+  for (auto& [name, stored] : capture.arrays) {
+    changes.tenures.add(name, stored.tenure);
+    changes.written.emplace(std::move(name), std::move(stored));
+  }
+  ledger_.restore(capture.receipts);
+  store_.resume_from(capture.version);
+  store_.commit(std::move(changes));
+  reaper_.notice_expiry();
+}
+
+void Engine::dispatch(Claims claims, std::stop_token stop,
+                      std::function<void(NameLocks::Lock)> job) {
+  locks_.acquire(
+      std::move(claims),
+      [this, job = std::move(job)](NameLocks::Lock lock) mutable {
+        workers_.post(
+            [job = std::move(job), lock = std::move(lock)]() mutable { job(std::move(lock)); });
+      },
+      std::move(stop));
 }
 
 void Engine::tidy_until(const std::stop_token& stop) {
@@ -192,8 +219,10 @@ void Engine::tidy_until(const std::stop_token& stop) {
   Clock::time_point last_release = Clock::now();
   while (!stopped.wait_for(lock, stop, tick, [&] { return stop.stop_requested(); })) {
     intake_.review();
+    locks_.dismiss_stopped();
     if (Clock::now() - last_release < kIdlePeriod) continue;
     last_release = Clock::now();
+    machine_.examine_devices();  // A device may fail while it has no work.
     machine_.release_idle_memory();
     ledger_.forget_old();
   }

@@ -23,6 +23,7 @@
 #include "engine/runtime/name_locks.h"
 #include "engine/runtime/reaper.h"
 #include "engine/runtime/shared_memory.h"
+#include "engine/runtime/spiller.h"
 #include "engine/runtime/store.h"
 #include "engine/runtime/transfer.h"
 #include "engine/runtime/waiters.h"
@@ -35,6 +36,8 @@ struct Task {
   Claims claims;
   /// It is told the claims, which it then holds.
   std::function<T(const Claims&)> body;
+  /// A stop ends its wait for them.
+  std::stop_token stop{};
 };
 
 /// Holds named arrays on devices and computes on them. Thread-safe; every failure is an Error.
@@ -50,7 +53,7 @@ class Engine : Immovable {
   template <class T>
   T run(Task<T> task) {
     const NameLocks::Lock lock = locks_.wait_for(std::move(task.claims));
-    return std::exchange(task.body, nullptr)(*lock);
+    return carry_out(task.body, lock);
   }
 
   /// The same, if its names are free now. Otherwise it leaves the task as it is.
@@ -58,7 +61,7 @@ class Engine : Immovable {
   std::optional<T> try_run(Task<T>& task) {
     const NameLocks::Lock lock = locks_.try_acquire(task.claims);
     if (!lock) return std::nullopt;
-    return std::exchange(task.body, nullptr)(*lock);
+    return carry_out(task.body, lock);
   }
 
   /// Runs a task on one of the engine's threads, and there calls `done`, which must not throw, with
@@ -66,13 +69,14 @@ class Engine : Immovable {
   template <class T, class Done>
   void submit(Task<T> task, Done done) {
     auto body = std::make_shared<decltype(task.body)>(std::move(task.body));
-    dispatch(std::move(task.claims), [body, done = std::move(done)](NameLocks::Lock lock) {
+    const auto job = [this, body, done = std::move(done)](NameLocks::Lock lock) {
       // The body goes before the lock does, so the next writer finds no reference left behind.
-      std::packaged_task<T()> call([&] { return std::exchange(*body, nullptr)(*lock); });
+      std::packaged_task<T()> call([&] { return carry_out(*body, lock); });
       call();
       lock.reset();
       done(call.get_future());
-    });
+    };
+    dispatch(std::move(task.claims), std::move(task.stop), job);
   }
 
   /// A stop that is requested before the devices start cancels the request.
@@ -92,7 +96,7 @@ class Engine : Immovable {
   Task<Version> finish_upload(Upload upload, std::stop_token stop = {});
 
   /// Opens an array or a group.
-  Task<Download> download(Query query);
+  Task<Download> download(Query query, std::stop_token stop = {});
 
   /// Deletes arrays and groups, and gives the number of arrays.
   Task<std::size_t> remove(Deletion deletion, std::stop_token stop = {});
@@ -116,7 +120,22 @@ class Engine : Immovable {
   /// The arrays whose names start with `prefix`, as they are at one moment.
   std::vector<ArrayInfo> list(std::string_view prefix = {}) const { return store_.list(prefix); }
 
-  ServerInfo describe() const;
+  /// With a group, only its arrays are counted.
+  ServerInfo describe(std::string_view group = {}) const;
+
+  /// Once a device has failed for good, every task is refused.
+  const Watchdog& watchdog() const { return machine_.watchdog(); }
+
+  // These are for snapshots, which read and make arrays by themselves.
+  Machine& machine() { return machine_; }
+
+  /// See Store::capture.
+  Store::Capture capture() {
+    return store_.capture([this] { locks_.outwait_writers(); });
+  }
+
+  /// Takes up where a capture left off, before any other use.
+  void restore(Store::Capture capture);
 
  private:
   /// Calls `write`, with all that goes before and after any write; unless it has happened already.
@@ -124,18 +143,29 @@ class Engine : Immovable {
   T write_once(const Claims& claims, const RequestId& id, Clock::time_point received,
                const Lifetime& lifetime, const Write& write);
 
-  void dispatch(Claims claims, std::function<void(NameLocks::Lock)> job);
+  /// Uses up the body of a task. The lock is null if its wait was ended.
+  template <class T>
+  T carry_out(std::function<T(const Claims&)>& body, const NameLocks::Lock& lock) {
+    const auto own = std::exchange(body, nullptr);
+    watchdog().check();
+    if (!lock) throw Error(ErrorCode::kCancelled, "the request was cancelled");
+    return own(*lock);
+  }
+
+  void dispatch(Claims claims, std::stop_token stop, std::function<void(NameLocks::Lock)> job);
   void tidy_until(const std::stop_token& stop);
 
   Machine machine_;
   Store store_{machine_};
   NameLocks locks_;
+  Spiller spiller_{machine_, store_, locks_};
   Ledger ledger_;
   Waiters waiters_{store_, workers_};
   Intake intake_{machine_, workers_};
   Reaper reaper_{store_, locks_};
   /// Its jobs use all of the above, and it finishes them as it goes.
   WorkerPool workers_;
+  std::stop_callback<std::function<void()>> on_failure_;
   std::jthread janitor_;
 };
 

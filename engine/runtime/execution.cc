@@ -15,6 +15,21 @@ namespace {
 /// Each op adds a report to the reply, which must stay small.
 constexpr std::size_t kMaxOps = 16384;
 
+/// Checking and planning take time and memory for each.
+constexpr std::size_t kMaxOperands = 262'144;
+
+void check_size(const Request& request) {
+  const auto check = [](std::size_t count, std::size_t limit, std::string_view noun) {
+    if (count <= limit) return;
+    fail(ErrorCode::kResourceExhausted, "{} {} are more than the limit of {} in one request", count,
+         noun, limit);
+  };
+  check(request.ops.size(), kMaxOps, "ops");
+  std::size_t operands = 0;
+  for (const Op& op : request.ops) operands += op.inputs.size() + op.outputs.size();
+  check(operands, kMaxOperands, "operands");
+}
+
 /// Plans a request in the best way that is safe and fits in memory. `inlines` says whether its
 /// fetched arrays go into the response.
 std::unique_ptr<Plan> make_plan(Machine& machine, const Store& store, const Request& request,
@@ -43,10 +58,7 @@ void check_not_cancelled(const std::stop_token& stop) {
 Claims check_request(const Request& request, std::vector<std::string> writes) {
   Tenure::check(request.lifetime);
   Ledger::check(request.id);
-  if (request.ops.size() > kMaxOps) {
-    fail(ErrorCode::kResourceExhausted, "{} ops are more than the limit of {} in one request",
-         request.ops.size(), kMaxOps);
-  }
+  check_size(request);
   for (const std::string& name : request.temporaries) check_name(name);
   const NameSet temporaries(request.temporaries);
 

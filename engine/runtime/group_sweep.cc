@@ -83,7 +83,7 @@ std::vector<std::size_t> GroupSweep::choose_head_start() const {
   for (std::size_t member = 0; member < members_.size(); ++member) total += size_of_member(member);
   // A sum can be 8 times as wide as its inputs.
   const MemoryPool& memory = workspace_.machine().memory(gpu);
-  if (total > (memory.limit() - memory.used()) / 8) return {};
+  if (total > memory.room() / 8) return {};
 
   const std::size_t wanted = std::min(total / 2, members_.size() * kBytesWhilePlanning);
   std::vector<std::size_t> head;

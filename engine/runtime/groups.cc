@@ -124,6 +124,7 @@ Members::Members(Transaction& transaction, const Call& call, OutputUse use) : ca
   first_ = &first;
   names_ = members_of(transaction, first);
   if (names_.empty()) fail_missing(first);
+  transaction.count_members(names_.size());
 
   inputs_.reserve(call.inputs.size());
   for (const Operand& input : call.inputs) {

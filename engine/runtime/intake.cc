@@ -71,7 +71,7 @@ bool Intake::has_room_for(const Need& need) const {
 
   const MemoryPool& memory =
       machine_.memory(need.placement.device.value_or(roomiest_device(machine_)));
-  const std::size_t free = memory.limit() - memory.used();
+  const std::size_t free = memory.room();
   return need.size_bytes <= free && need.result_bytes <= free - need.size_bytes &&
          moving + need.size_bytes <= (free + moving) / 3;
 }

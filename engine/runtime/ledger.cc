@@ -41,7 +41,7 @@ std::any Ledger::recall(const Write& write, Clock::time_point received) {
   trim();
   if (const auto found = by_id_.find(id.text); found != by_id_.end()) {
     const Entry& entry = *found->second;
-    if (entry.fingerprint != fingerprint_of(write.names)) {
+    if (entry.fingerprint && *entry.fingerprint != fingerprint_of(write.names)) {
       reject("request id {} belongs to a write of other names", quote(id.text));
     }
     if (entry.session != write.session) {
@@ -64,6 +64,14 @@ std::any Ledger::recall(const Write& write, Clock::time_point received) {
          quote(id.text));
   }
   return {};
+}
+
+void Ledger::restore(const Receipts& receipts) {
+  for (const Receipts::Receipt& receipt : receipts.all()) add({receipt.id, std::nullopt, 0});
+  if (receipts.forgotten_until() == 0) return;
+  const std::scoped_lock lock(mutex_);
+  const WallTime forgotten{std::chrono::microseconds(receipts.forgotten_until())};
+  forgotten_until_ = std::max(forgotten_until_, std::min(from_wall_time(forgotten), Clock::now()));
 }
 
 void Ledger::forget_old() {

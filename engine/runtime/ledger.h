@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -13,6 +14,7 @@
 #include "engine/core/immovable.h"
 #include "engine/core/request.h"
 #include "engine/runtime/name_set.h"
+#include "engine/runtime/receipts.h"
 #include "engine/runtime/tenure.h"
 
 namespace tensorhold {
@@ -30,7 +32,8 @@ class Ledger : Immovable {
  private:
   struct Entry {
     std::string id;
-    std::size_t fingerprint;
+    /// Of the names written; unknown for a write from before a restart.
+    std::optional<std::size_t> fingerprint;
     SessionId session;
     /// Empty once it has been dropped to make room.
     std::any result{};
@@ -67,6 +70,9 @@ class Ledger : Immovable {
       forgotten_until_ = Clock::now();
     }
   }
+
+  /// Remembers that writes happened before a restart, though not their results.
+  void restore(const Receipts& receipts);
 
   void forget_old();
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "engine/core/fail.h"
@@ -13,9 +14,15 @@
 namespace tensorhold {
 namespace {
 
-/// Pinned memory cannot be paged out, so it is bounded; but all of it is worth caching, being slow
-/// to come by.
-constexpr MemoryPool::Limits kStagingLimits{.total = 4 * kGiB, .cached = 4 * kGiB};
+/// Pinned memory cannot be paged out, so it is bounded.
+constexpr std::size_t kMaxStagingBytes = 4 * kGiB;
+
+/// The part of the host's limit that is kept for it. All of that is worth caching, being slow to
+/// come by.
+constexpr std::size_t kPartForStaging = 8;
+
+/// On a small host, slots shrink so that this many fit in that part.
+constexpr std::size_t kMinStagingSlots = 16;
 
 }  // namespace
 
@@ -26,12 +33,18 @@ Machine::Machine(std::unique_ptr<Device> host, Gpus gpus, MachineOptions options
       topology_(devices_.size() + 1) {
   devices_.insert(devices_.begin(), std::move(host));
   for (const auto& device : devices_) {
+    homes_.push_back(std::make_shared<DeviceId>(names_.size()));
     names_.push_back(device->name());
-    streams_.emplace_back(*device);
+    streams_.emplace_back(*device, watchdog_);
   }
   if (gpus.staging) {
+    const std::size_t kept = std::min(memory(kHostId).limit() / kPartForStaging, kMaxStagingBytes);
     staging_ =
-        std::make_unique<MemoryPool>("pinned host memory", std::move(gpus.staging), kStagingLimits);
+        std::make_unique<MemoryPool>("pinned host memory", std::move(gpus.staging),
+                                     MemoryPool::Limits{kMaxStagingBytes, kept}, memory(kHostId));
+    staging_to_lend_ = kept / 2;
+    options_.staging_slot_bytes = std::min(
+        options_.staging_slot_bytes, std::bit_floor(std::max(kept / kMinStagingSlots, 4 * kKiB)));
   }
   establish_links();
 }
@@ -64,6 +77,17 @@ DeviceId Machine::find(std::string_view name) const {
     reject("there is no device {}; this server has {}", quote(name), fmt::join(names_, ", "));
   }
   return static_cast<DeviceId>(found - names_.begin());
+}
+
+bool Machine::has_spilled_arrays() const {
+  return std::ranges::any_of(homes_, [](const auto& home) { return home.use_count() > 1; });
+}
+
+std::vector<bool> Machine::examine_devices() {
+  std::vector<bool> works;
+  works.reserve(devices_.size());
+  for (const auto& device : devices_) works.push_back(watchdog_.examine(*device));
+  return works;
 }
 
 void Machine::release_idle_memory() const {

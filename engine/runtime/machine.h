@@ -34,6 +34,8 @@ struct MachineOptions {
   /// evicted, if they cannot. A message may take that long on a slow link.
   std::chrono::milliseconds pause_limit = std::chrono::seconds(1);
   std::chrono::milliseconds stall_limit = std::chrono::seconds(30);
+  /// Their names and descriptions take memory that no limit counts.
+  std::size_t max_arrays = 2'000'000;
 };
 
 /// The host and the GPUs, with the links between them that passed their check. Thread-safe.
@@ -56,6 +58,18 @@ class Machine : Immovable {
   /// Pinned host memory that every device can address. Only a machine with GPUs has any.
   MemoryPool& staging() const { return *staging_; }
 
+  /// Whether readers, who may stall, can be lent more of it.
+  bool can_lend_staging() const { return staging_->used() < staging_to_lend_; }
+
+  /// What a buffer on the host holds to say that it belongs on a GPU.
+  const std::shared_ptr<const DeviceId>& home_mark(DeviceId gpu) const { return homes_[gpu]; }
+  bool has_spilled_arrays() const;
+
+  const Watchdog& watchdog() const { return watchdog_; }
+
+  /// For each device, whether it still works.
+  std::vector<bool> examine_devices();
+
   /// See StagingSource::pin. Null on a machine without GPUs.
   std::shared_ptr<void> pin(std::span<std::byte> memory) const {
     return staging_source_ == nullptr ? nullptr : staging_source_->pin(memory);
@@ -77,6 +91,9 @@ class Machine : Immovable {
   std::vector<std::string> names_;
   StagingSource* staging_source_;
   std::unique_ptr<MemoryPool> staging_;
+  std::size_t staging_to_lend_ = 0;
+  std::vector<std::shared_ptr<const DeviceId>> homes_;
+  Watchdog watchdog_;
   std::deque<StreamPool> streams_;
   Topology topology_;
 };

@@ -1,7 +1,6 @@
 #include "engine/runtime/name_locks.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <utility>
 
 namespace tensorhold {
@@ -18,22 +17,18 @@ bool conflict(const Claims& a, const Claims& b) {
 
 }  // namespace
 
-void NameLocks::acquire(Claims claims, std::function<void(Lock)> granted) {
-  std::unique_lock lock(mutex_);
-  const auto ticket = queue_.insert(queue_.end(), {std::move(claims), std::move(granted)});
-  for (auto earlier = queue_.begin(); earlier != ticket; ++earlier) {
-    if (conflict(earlier->claims, ticket->claims)) {
-      earlier->blocked.push_back(ticket);
-      ++ticket->blockers;
-    }
+void NameLocks::acquire(Claims claims, std::function<void(Lock)> granted, std::stop_token stop) {
+  Grants grants;
+  {
+    const std::scoped_lock lock(mutex_);
+    place(queue_.insert(queue_.end(), {std::move(claims), std::move(granted), std::move(stop)}),
+          grants);
   }
-  if (ticket->blockers > 0) return;
-  lock.unlock();
-  grant(ticket);
+  grant(grants);
 }
 
 NameLocks::Lock NameLocks::wait_for(Claims claims) {
-  // A promise would make a system call even when the names are free.
+  if (Lock free = try_acquire(claims)) return free;
   std::mutex mutex;
   std::condition_variable changed;
   Lock granted;
@@ -51,31 +46,82 @@ NameLocks::Lock NameLocks::try_acquire(Claims& claims) {
   std::unique_lock lock(mutex_);
   const auto blocks = [&](const Ticket& earlier) { return conflict(earlier.claims, claims); };
   if (std::ranges::any_of(queue_, blocks)) return nullptr;
-  const auto ticket = queue_.insert(queue_.end(), {std::move(claims), nullptr});
+  const auto ticket = queue_.insert(queue_.end(), {std::move(claims)});
   lock.unlock();
   return lock_of(ticket);
+}
+
+NameLocks::Lock NameLocks::seize(std::vector<std::string> names, const Claims* own) {
+  std::unique_lock lock(mutex_);
+  for (const Ticket& other : queue_) {
+    if (other.granted || &other.claims == own) continue;
+    const NameSet reads(other.claims.reads);
+    std::erase_if(names, [&](const std::string& name) {
+      return reads.contains(name) || other.claims.writes.contains(name);
+    });
+  }
+  // At the front, every ticket that waits will see it before it is granted.
+  const auto ticket = queue_.insert(queue_.begin(), {{.writes = NameSet(std::move(names))}});
+  lock.unlock();
+  return lock_of(ticket);
+}
+
+void NameLocks::outwait_writers() {
+  std::unique_lock lock(mutex_);
+  for (Ticket& ticket : queue_) {
+    if (ticket.granted || ticket.claims.writes.names().empty()) continue;
+    if (!std::exchange(ticket.is_outwaited, true)) ++outwaited_count_;
+  }
+  outwaited_ended_.wait(lock, [this] { return outwaited_count_ == 0; });
+}
+
+void NameLocks::place(Queue::iterator ticket, Grants& grants) {
+  for (auto earlier = ticket; earlier != queue_.begin();) {
+    if (conflict((--earlier)->claims, ticket->claims)) return earlier->blocked.push_back(ticket);
+  }
+  grants.emplace_back(ticket, std::exchange(ticket->granted, nullptr));
 }
 
 NameLocks::Lock NameLocks::lock_of(Queue::iterator ticket) {
   return {&ticket->claims, [this, ticket](const Claims* /*claims*/) { release(ticket); }};
 }
 
-void NameLocks::grant(Queue::iterator ticket) {
-  // Moved out first, because the lock, and so the ticket, may be gone before the call returns.
-  const auto granted = std::move(ticket->granted);
-  granted(lock_of(ticket));
+void NameLocks::grant(const Grants& grants) {
+  for (const auto& [ticket, granted] : grants) granted(lock_of(ticket));
 }
 
 void NameLocks::release(Queue::iterator ticket) {
-  std::vector<Queue::iterator> freed;
+  Grants grants;
   {
     const std::scoped_lock lock(mutex_);
-    freed = std::move(ticket->blocked);
+    const std::vector<Queue::iterator> blocked = std::move(ticket->blocked);
+    if (ticket->is_outwaited && --outwaited_count_ == 0) outwaited_ended_.notify_all();
     queue_.erase(ticket);
-    for (const Queue::iterator later : freed) --later->blockers;
-    std::erase_if(freed, [](Queue::iterator later) { return later->blockers > 0; });
+    for (const Queue::iterator later : blocked) place(later, grants);
   }
-  for (const Queue::iterator later : freed) grant(later);
+  grant(grants);
+}
+
+void NameLocks::dismiss(bool is_for_all) {
+  Queue dismissed;
+  Grants grants;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (auto next = queue_.begin(); next != queue_.end();) {
+      const auto ticket = next++;
+      if (ticket->granted &&
+          (ticket->stop.stop_requested() || (is_for_all && ticket->stop.stop_possible()))) {
+        dismissed.splice(dismissed.end(), queue_, ticket);
+      }
+    }
+    if (dismissed.empty()) return;
+    for (Ticket& ticket : queue_) ticket.blocked.clear();
+    for (auto ticket = queue_.begin(); ticket != queue_.end(); ++ticket) {
+      if (ticket->granted) place(ticket, grants);
+    }
+  }
+  for (const Ticket& ticket : dismissed) ticket.granted(nullptr);
+  grant(grants);
 }
 
 }  // namespace tensorhold

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <condition_variable>
 #include <cstddef>
 #include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -29,8 +31,8 @@ class NameLocks : Immovable {
   using Lock = std::shared_ptr<const Claims>;
 
   /// Calls `granted` when the claims are free: now, or on the thread that frees the last of them.
-  /// It should only hand the lock on, and must not throw.
-  void acquire(Claims claims, std::function<void(Lock)> granted);
+  /// It should only hand the lock on, and must not throw. After a stop, it may get a null one.
+  void acquire(Claims claims, std::function<void(Lock)> granted, std::stop_token stop = {});
 
   /// The same, on the calling thread.
   Lock wait_for(Claims claims);
@@ -38,25 +40,45 @@ class NameLocks : Immovable {
   /// Takes the claims only if they are free now. Otherwise it leaves them, and returns null.
   Lock try_acquire(Claims& claims);
 
+  /// Takes for writing, ahead of those who wait, whichever of the arrays no lock but `own` holds.
+  /// It never waits, so a request that has its lock may call it.
+  Lock seize(std::vector<std::string> names, const Claims* own = nullptr);
+
+  /// Gives a null lock to those who wait and have been stopped; or to all who could be stopped.
+  void dismiss_stopped() { dismiss(false); }
+  void dismiss_all() { dismiss(true); }
+
+  /// Waits for the end of the locks that allow writing now. It holds up nobody.
+  void outwait_writers();
+
  private:
   struct Ticket;
   using Queue = std::list<Ticket>;
 
   struct Ticket {
     Claims claims;
-    std::function<void(Lock)> granted;
-    /// How many earlier tickets it conflicts with.
-    std::size_t blockers = 0;
-    /// The later tickets that count this one.
+    /// Empty once the claims are held.
+    std::function<void(Lock)> granted{};
+    std::stop_token stop{};
+    /// Each ticket that waits is listed by one other: the last before it that it conflicts with.
     std::vector<Queue::iterator> blocked{};
+    bool is_outwaited = false;
   };
 
+  using Grants = std::vector<std::pair<Queue::iterator, std::function<void(Lock)>>>;
+
+  /// Leaves the ticket with its blocker, or else adds it to `grants`. Needs the mutex.
+  void place(Queue::iterator ticket, Grants& grants);
+
   Lock lock_of(Queue::iterator ticket);
-  void grant(Queue::iterator ticket);
+  void grant(const Grants& grants);
   void release(Queue::iterator ticket);
+  void dismiss(bool is_for_all);
 
   std::mutex mutex_;
   Queue queue_;
+  std::size_t outwaited_count_ = 0;
+  std::condition_variable outwaited_ended_;
 };
 
 }  // namespace tensorhold

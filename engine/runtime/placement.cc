@@ -13,7 +13,7 @@ namespace {
 std::vector<DeviceId> gpus_by_room(const Machine& machine) {
   std::vector<std::pair<std::size_t, DeviceId>> rooms;
   for (DeviceId id = kFirstGpu; id < machine.device_count(); ++id) {
-    rooms.emplace_back(machine.memory(id).limit() - machine.memory(id).used(), id);
+    rooms.emplace_back(machine.memory(id).room(), id);
   }
   std::ranges::stable_sort(rooms, std::greater{}, [](const auto& room) { return room.first; });
   std::vector<DeviceId> gpus;
@@ -22,16 +22,21 @@ std::vector<DeviceId> gpus_by_room(const Machine& machine) {
   return gpus;
 }
 
-DeviceArray allocate_on(const Machine& machine, const ArrayType& type, DeviceId device) {
-  return {type,
-          std::make_shared<Buffer>(device, machine.memory(device).allocate(type.size_bytes()))};
+DeviceArray allocate_on(const Machine& machine, const ArrayType& type, DeviceId device,
+                        DeviceId home) {
+  return {type, std::make_shared<Buffer>(device, machine.memory(device).allocate(type.size_bytes()),
+                                         home == kHostId ? nullptr : machine.home_mark(home))};
 }
 
+/// Asks for all the room at once, so that nothing is spilled in vain.
 std::vector<DeviceArray> allocate_on(const Machine& machine, std::span<const ArrayType> types,
-                                     DeviceId device) {
+                                     DeviceId device, DeviceId home = kHostId) {
+  std::size_t total = 0;
+  for (const ArrayType& type : types) total += type.size_bytes();
+  machine.memory(device).require_room(total);
   std::vector<DeviceArray> arrays;
   arrays.reserve(types.size());
-  for (const ArrayType& type : types) arrays.push_back(allocate_on(machine, type, device));
+  for (const ArrayType& type : types) arrays.push_back(allocate_on(machine, type, device, home));
   return arrays;
 }
 
@@ -60,19 +65,20 @@ DeviceId roomiest_device(const Machine& machine) {
 std::vector<DeviceArray> allocate(const Machine& machine, std::span<const ArrayType> types,
                                   Placement placement) {
   if (placement.device) {
-    if (placement.is_required) return allocate_on(machine, types, *placement.device);
+    if (placement.is_required)
+      return allocate_on(machine, types, *placement.device, placement.home);
     if (auto arrays = try_allocate_on(machine, types, *placement.device)) return std::move(*arrays);
   }
   for (const DeviceId gpu : gpus_by_room(machine)) {
     if (gpu == placement.device) continue;
     if (auto arrays = try_allocate_on(machine, types, gpu)) return std::move(*arrays);
   }
-  return allocate_on(machine, types, kHostId);
+  return allocate_on(machine, types, kHostId, placement.device.value_or(roomiest_device(machine)));
 }
 
 DeviceArray allocate(const Machine& machine, const ArrayType& type, Placement placement) {
   if (placement.device && placement.is_required)
-    return allocate_on(machine, type, *placement.device);
+    return allocate_on(machine, type, *placement.device, placement.home);
   return std::move(allocate(machine, std::span(&type, 1), placement).front());
 }
 

@@ -11,14 +11,17 @@
 
 namespace tensorhold {
 
-/// Where a new array should go. If that device is full, or none is given, the GPU with the most
-/// room comes next, and the host last.
+/// Where a new array should go. If no room can be made on that device, or none is given, the GPU
+/// with the most room comes next. The host is last, and there the array counts as spilled.
 struct Placement {
   std::optional<DeviceId> device{};
   /// Allows no other device.
   bool is_required = false;
+  /// For an array that is required to be on the host: the GPU that it belongs on, if any.
+  DeviceId home = kHostId;
 
   static Placement on(DeviceId device) { return {device, true}; }
+  static Placement spilled_from(DeviceId gpu) { return {kHostId, true, gpu}; }
 
   /// What a client means by a device's name, which may be empty.
   static Placement named(const Machine& machine, std::string_view name);

@@ -149,7 +149,10 @@ Response Plan::run_and_commit(Store& store) {
     if (info.version != 0) continue;
     describe_tenure(retenure(info.name, transaction.read(info.name).tenure), info);
   }
-  Store::Changes changes = transaction.take_changes(retenure);
+  // Scratch arrays do not outlast a restart, so the record of their write must not.
+  const bool has_receipt = given.session == 0;
+  Store::Changes changes =
+      transaction.take_changes(has_receipt ? request_.id : RequestId(), retenure);
   workspace_.schedule().run();
   // Stored values may have been overwritten by now, so nothing below may fail.
   response_.version = store.commit(std::move(changes));

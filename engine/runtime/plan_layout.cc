@@ -17,8 +17,6 @@
 namespace tensorhold {
 namespace {
 
-constexpr std::size_t kMaxTornArrays = 1'000'000;
-
 /// Gathers the parts of a Join.
 class Joint {
  public:
@@ -180,10 +178,7 @@ void plan_tear(Job& job) {
     reject("makes {} sub-arrays, so it needs that many outputs or one group, but got {}", count,
            outputs.size());
   }
-  if (count > kMaxTornArrays) {
-    fail(ErrorCode::kResourceExhausted, "{} sub-arrays are more than the limit of {}", count,
-         kMaxTornArrays);
-  }
+  job.workspace().transaction().count_members(count);
   if (is_to_group) keep_numbered(job.workspace().transaction(), *outputs[0].name(), count);
 
   const ArrayView whole = job.dense(input.with(transpose(input.layout, sub_arrays.order())));

@@ -16,7 +16,7 @@ void plan_move(Workspace& workspace, const Call& call) {
   for (const Operand& input : call.inputs) {
     for (const std::string& name : workspace.transaction().expand_existing(*input.name())) {
       const ArrayView from = ArrayView::of(workspace.transaction().read(name).array);
-      if (from.device() == call.placement.device) continue;
+      if (from.device() == call.placement.device && !from.buffer->spilled_from) continue;
       const DeviceArray to = workspace.new_array(from.type(), call.placement);
       schedule_copy(workspace.schedule(), {from.device(), from.data()}, {to.device(), to.data()},
                     from.size_bytes(), call.log);

@@ -37,13 +37,17 @@ const StoredArray* Store::find(std::string_view name) const {
     if (found == arrays_.end()) return nullptr;
     shortcut = &*found;
   }
+  shortcut->second.array.buffer->last_use = ++uses_;
   return &shortcut->second;
 }
 
 std::vector<NamedArray> Store::members(std::string_view group) const {
   const std::scoped_lock lock(mutex_);
   std::vector<NamedArray> found;
-  for (const auto& [name, stored] : entries_of(group)) found.push_back({name, &stored});
+  for (const auto& [name, stored] : entries_of(group)) {
+    stored.array.buffer->last_use = ++uses_;
+    found.push_back({name, &stored});
+  }
   return found;
 }
 
@@ -127,6 +131,42 @@ std::size_t Store::size() const {
   return arrays_.size();
 }
 
+std::vector<Store::Resident> Store::coldest_on(DeviceId device) const {
+  std::vector<Resident> residents;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [name, stored] : arrays_) {
+      const auto& [type, buffer] = stored.array;
+      if (buffer->device != device || buffer.use_count() > 1 || type.size_bytes() == 0) continue;
+      residents.push_back({name, type.size_bytes(), buffer->last_use});
+    }
+  }
+  std::ranges::sort(residents, {}, &Resident::last_use);
+  return residents;
+}
+
+Store::Capture Store::capture(const std::function<void()>& outwait_writers) {
+  const auto end_capture = [](std::atomic<bool>* is_capturing) { *is_capturing = false; };
+  const std::unique_ptr<std::atomic<bool>, decltype(end_capture)> ending(&is_capturing_);
+  is_capturing_ = true;
+  outwait_writers();
+
+  const std::scoped_lock lock(mutex_);
+  Capture capture{.version = last_version_};
+  capture.arrays.reserve(arrays_.size());
+  for (const auto& [name, stored] : arrays_) {
+    if (stored.tenure.session == 0) capture.arrays.emplace_back(name, stored);
+  }
+  capture.receipts = std::exchange(receipts_, {});
+  return capture;
+}
+
+void Store::resume_from(Version version) {
+  const std::scoped_lock lock(mutex_);
+  last_version_ = std::max(last_version_, version);
+  keeps_receipts_ = true;
+}
+
 Version Store::commit(Changes changes) noexcept {
   // Nodes move between maps, so nothing is allocated; and old arrays move out to here and to
   // `changes`, so their memory is freed after the lock.
@@ -148,6 +188,7 @@ Version Store::commit(Changes changes) noexcept {
       if (version == 0) version = next_version();
       stored.version = version;
     }
+    stored.array.buffer->last_use = ++uses_;
     if (next == arrays_.end() || next->first < name) next = arrays_.lower_bound(name);
     if (next != arrays_.end() && next->first == name) {
       tenures_.remove(name, next->second.tenure);
@@ -158,6 +199,12 @@ Version Store::commit(Changes changes) noexcept {
     }
   }
   tenures_.merge(changes.tenures);
+  if (changes.growth) array_share_.absorb(*changes.growth);
+  array_share_.shrink_to(arrays_.size());
+  if (!changes.receipts.all().empty()) {
+    changes.receipts.stamp(version != 0 ? version : next_version());
+    receipts_.append(std::move(changes.receipts));
+  }
   return version;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -8,13 +10,16 @@
 #include <ranges>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "engine/core/immovable.h"
+#include "engine/core/quota.h"
 #include "engine/core/request.h"
 #include "engine/core/response.h"
 #include "engine/runtime/device_array.h"
 #include "engine/runtime/machine.h"
+#include "engine/runtime/receipts.h"
 
 namespace tensorhold {
 
@@ -37,6 +42,25 @@ class Store : Immovable {
     std::vector<std::string> erased;
     /// Of those written.
     TenureIndex tenures;
+    Receipts receipts{};
+    /// From `reserve`, for the arrays that are added beyond those that are erased.
+    std::optional<Quota::Share> growth{};
+  };
+
+  /// The arrays that outlast a session, as they were at one moment.
+  struct Capture {
+    /// In order. Each holds its buffer, which therefore stays as it is.
+    std::vector<std::pair<std::string, StoredArray>> arrays{};
+    /// No write up to that moment has a later one.
+    Version version = 0;
+    /// Of the writes since the capture before.
+    Receipts receipts{};
+  };
+
+  struct Resident {
+    std::string name;
+    std::size_t size_bytes;
+    std::uint64_t last_use;
   };
 
   explicit Store(const Machine& machine) : machine_(machine) {}
@@ -46,8 +70,11 @@ class Store : Immovable {
   /// appearing.
   const StoredArray* find(std::string_view name) const;
 
-  /// The arrays in a group, in order. The caller must hold a lock on it, as for `find`.
+  /// The arrays that a name stands for, in order. The caller must hold a lock on it, as for `find`.
   std::vector<NamedArray> members(std::string_view group) const;
+
+  /// Whether a writer that finds itself alone with a buffer may write over it.
+  bool allows_overwrites() const { return !is_capturing_; }
 
   // Each of these sees one moment, and needs no lock.
   std::optional<ArrayInfo> describe(std::string_view name) const;
@@ -61,6 +88,19 @@ class Store : Immovable {
   std::vector<std::string> expired_by(Clock::time_point time) const;
   std::vector<std::string> in_session(SessionId session) const;
   std::size_t size() const;
+  /// The arrays on a device that nobody else holds, from the one that was used longest ago.
+  std::vector<Resident> coldest_on(DeviceId device) const;
+
+  /// Writes go on meanwhile, to new buffers. `outwait_writers` must return once those that had
+  /// begun have ended. One capture at a time.
+  Capture capture(const std::function<void()>& outwait_writers);
+
+  /// From now on, captures have receipts; and versions follow `version`. Before any other use.
+  void resume_from(Version version);
+  bool keeps_receipts() const { return keeps_receipts_; }
+
+  /// Throws kResourceExhausted unless there is room for so many more arrays.
+  Quota::Share reserve(std::size_t count) const { return Quota::Share(array_quota_, count); }
 
   /// Applies all the changes at one moment. Returns the new version, or 0 if no array got one.
   Version commit(Changes changes) noexcept;
@@ -84,6 +124,12 @@ class Store : Immovable {
   mutable std::vector<Shortcut> shortcuts_ = std::vector<Shortcut>(std::size_t{1} << 16U);
   TenureIndex tenures_;
   Version last_version_ = 0;
+  mutable std::uint64_t uses_ = 0;
+  mutable Quota array_quota_{"arrays", machine_.options().max_arrays};
+  Quota::Share array_share_{array_quota_};
+  std::atomic<bool> is_capturing_ = false;
+  bool keeps_receipts_ = false;
+  Receipts receipts_;
 };
 
 }  // namespace tensorhold

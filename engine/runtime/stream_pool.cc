@@ -11,7 +11,8 @@ void StreamPool::GiveBack::operator()(Stream* borrowed) const noexcept {
     stream->synchronize();
     const std::scoped_lock lock(pool->mutex_);
     pool->idle_.push_back(std::move(stream));
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed stream is dropped.
+  } catch (const std::exception&) {
+    pool->watchdog_.examine(pool->device_);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "engine/core/immovable.h"
 #include "engine/device/device.h"
+#include "engine/runtime/watchdog.h"
 
 namespace tensorhold {
 
@@ -21,12 +22,14 @@ class StreamPool : Immovable {
   /// Ending a lease waits for the stream's work, so declare it after the memory that work uses.
   using Lease = std::unique_ptr<Stream, GiveBack>;
 
-  explicit StreamPool(Device& device) : device_(device) {}
+  /// The watchdog hears of every stream that fails.
+  StreamPool(Device& device, Watchdog& watchdog) : device_(device), watchdog_(watchdog) {}
 
   Lease lease();
 
  private:
   Device& device_;
+  Watchdog& watchdog_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Stream>> idle_;
 };

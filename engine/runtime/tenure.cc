@@ -19,6 +19,17 @@ void remove_entry(Index& index, Key key, std::string_view name) {
 
 }  // namespace
 
+WallTime to_wall_time(Clock::time_point time) {
+  return std::chrono::ceil<WallTime::duration>(std::chrono::system_clock::now() +
+                                               (time - Clock::now()));
+}
+
+Clock::time_point from_wall_time(WallTime time) {
+  const auto now = std::chrono::floor<WallTime::duration>(std::chrono::system_clock::now());
+  const auto century = std::chrono::ceil<WallTime::duration>(kMaxTimeToLive);
+  return Clock::now() + (std::clamp(time, now - century, now + century) - now);
+}
+
 void Tenure::check(const Lifetime& lifetime) {
   const double seconds = lifetime.ttl_seconds.value_or(1);
   if (seconds > 0 && seconds <= kMaxTimeToLive.count()) return;

@@ -17,6 +17,14 @@ namespace tensorhold {
 /// A change of the date must not take an array away.
 using Clock = std::chrono::steady_clock;
 
+/// For times that outlast the process.
+using WallTime = std::chrono::sys_time<std::chrono::microseconds>;
+
+WallTime to_wall_time(Clock::time_point time);
+
+/// A time that is over a century away becomes one that is a century away.
+Clock::time_point from_wall_time(WallTime time);
+
 /// A Lifetime that has begun.
 struct Tenure {
   /// Refuses a time to live that is not positive, or beyond a century.

@@ -7,6 +7,12 @@
 #include "engine/core/name.h"
 
 namespace tensorhold {
+namespace {
+
+/// Planning takes memory for each, which no limit counts.
+constexpr std::size_t kMaxMembers = 1'000'000;
+
+}  // namespace
 
 void fail_missing(std::string_view name) {
   fail(ErrorCode::kNotFound, "there is no {} {}", is_group(name) ? "group" : "array", quote(name));
@@ -14,7 +20,7 @@ void fail_missing(std::string_view name) {
 
 void Transaction::fail_missing_with_hint(std::string_view name) const {
   const std::string group = std::string(name) + '/';
-  if (is_group(name) || store_.version_of(group) == 0) fail_missing(name);
+  if (is_group(name) || is_temporary(name) || store_.version_of(group) == 0) fail_missing(name);
   fail(ErrorCode::kNotFound, "there is no array {}, but there is a group {}", quote(name),
        quote(group));
 }
@@ -46,7 +52,8 @@ Transaction::Slot& Transaction::slot(std::string_view name) {
   Slot loaded;
   if (const StoredArray* stored = is_temporary(name) ? nullptr : store_.find(name)) {
     const std::shared_ptr<Buffer>& buffer = stored->array.buffer;
-    const bool is_alone = buffer.use_count() == 1;
+    const bool is_alone = store_.allows_overwrites() && buffer.use_count() == 1;
+    ++loaded_count_;
     // use_count() orders nothing. Dropping a reference does: it puts what follows after the reads
     // of those who dropped theirs.
     std::shared_ptr<Buffer>(buffer).reset();
@@ -157,12 +164,23 @@ std::size_t Transaction::erase_all(std::span<const std::string> names, bool miss
   return count;
 }
 
-Store::Changes Transaction::take_changes(const Retenure& retenure) {
+void Transaction::count_members(std::size_t count) {
+  member_count_ += count;
+  if (member_count_ <= kMaxMembers) return;
+  fail(ErrorCode::kResourceExhausted,
+       "with {} here, the request works on more than the limit of {} members of groups", count,
+       kMaxMembers);
+}
+
+Store::Changes Transaction::take_changes(const RequestId& id, const Retenure& retenure) {
   Store::Changes changes;
+  std::size_t stored_count = 0;
   while (!slots_.empty()) {
     auto node = slots_.extract(slots_.begin());
     Slot& changed = node.mapped();
-    if (!changed.is_changed || is_temporary(node.key())) continue;
+    if (is_temporary(node.key())) continue;
+    stored_count += changed.stored ? 1 : 0;
+    if (!changed.is_changed) continue;
     if (changed.stored) {
       Tenure& tenure = changed.stored->tenure;
       if (changed.stored->version == 0 && retenure) tenure = retenure(node.key(), tenure);
@@ -173,6 +191,10 @@ Store::Changes Transaction::take_changes(const Retenure& retenure) {
       changes.erased.push_back(std::move(node.key()));
     }
   }
+  if (stored_count > loaded_count_)
+    changes.growth.emplace(store_.reserve(stored_count - loaded_count_));
+  const bool is_write = !changes.written.empty() || !changes.erased.empty();
+  if (is_write && !id.text.empty() && store_.keeps_receipts()) changes.receipts.add({id.text});
   return changes;
 }
 

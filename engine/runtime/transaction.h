@@ -96,8 +96,13 @@ class Transaction {
   /// Gives the tenure of a written array, from the one that its name had.
   using Retenure = std::function<Tenure(std::string_view name, Tenure old)>;
 
-  /// What to commit. It takes the changes with it, so nothing may be read afterwards.
-  Store::Changes take_changes(const Retenure& retenure = {});
+  /// Notes that an op applies to so many members of a group, or makes so many. Throws
+  /// kResourceExhausted past the limit for one request.
+  void count_members(std::size_t count);
+
+  /// What to commit, with a receipt for `id`. It takes the changes with it, so nothing may be read
+  /// afterwards. Throws kResourceExhausted if they would make too many arrays.
+  Store::Changes take_changes(const RequestId& id = {}, const Retenure& retenure = {});
 
  private:
   [[noreturn]] void fail_missing_with_hint(std::string_view name) const;
@@ -106,6 +111,9 @@ class Transaction {
   NameSet temporaries_;
   std::vector<std::string> fixed_tenures_;
   std::map<std::string, Slot, std::less<>> slots_;
+  /// How many of them began as entries of the store.
+  std::size_t loaded_count_ = 0;
+  std::size_t member_count_ = 0;
 };
 
 /// Throws the kNotFound for an array or a group.

@@ -27,6 +27,9 @@ DeviceArray Workspace::new_array(const ArrayType& type, Placement placement) {
                                     : decltype(spare_)::node_type()) {
     return {type, in_use_.emplace_back(std::move(spare.mapped()))};
   }
+  if (!policy_.uses_gpus && placement.device == kHostId) {
+    placement = Placement::spilled_from(roomiest_device(machine()));
+  }
   DeviceArray array = allocate(machine(), type, placement);
   schedule_.retain(array.buffer);
   if (type.size_bytes() >= kMinRecycledBytes) in_use_.push_back(array.buffer);

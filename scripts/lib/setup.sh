@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 BUILD_PACKAGES=(
   ca-certificates ccache cmake g++ ninja-build pkg-config python3 python3-venv
   libabsl-dev libcli11-dev libfmt-dev libhwy-dev libopenblas-dev libspdlog-dev
-  libzip-dev nlohmann-json3-dev
+  libxxhash-dev libzip-dev nlohmann-json3-dev
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev libssl-dev zlib1g-dev
 )
@@ -25,7 +25,8 @@ list_requirements() {
 Packages are installed by these scripts on Debian 12, Ubuntu 24.04 and later. Elsewhere, install:
   g++ 12 or later, with OpenMP; CMake 3.25; Ninja; Python 3.10 with venv
   gRPC 1.51 for C++, with its protoc plugin; Protocol Buffers, with protoc
-  Abseil; CLI11; fmt; Highway; libzip; nlohmann-json; OpenBLAS; prometheus-cpp; spdlog
+  Abseil; CLI11; fmt; Highway; libzip; nlohmann-json; OpenBLAS; OpenSSL; prometheus-cpp;
+  spdlog; xxHash
   for the tests: GoogleTest
   for a GPU: the CUDA toolkit, 12 or later
 Then run the script again with TENSORHOLD_SKIP_APT=1.
@@ -99,6 +100,16 @@ configure() {
 build() {
   say "building"
   cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@"
+}
+
+# Builds the given targets with Clang, under the preset asan or tsan.
+build_sanitized() {
+  install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "clang-$LLVM" "llvm-$LLVM" \
+    "libclang-rt-$LLVM-dev" "libomp-$LLVM-dev"
+  CC=clang-$LLVM CXX=clang++-$LLVM cmake --preset "$1" --log-level=WARNING \
+    -DCMAKE_UNITY_BUILD=ON >/dev/null
+  say "building with $1"
+  cmake --build --preset "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:2}"
 }
 
 # Starts a server with the given flags, which stops when the script does. Sets `address`.

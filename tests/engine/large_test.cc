@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "engine/cpu/host_memory.h"
+#include "engine/core/allowance.h"
 #include "tests/support/rig.h"
 #include "tests/support/values.h"
 
@@ -67,7 +67,7 @@ Operand last(const char* name, std::int64_t count) {
 class LargeOps : public RigTest {
  protected:
   void SetUp() override {
-    if (cpu::physical_memory() < 60 * kGiB) GTEST_SKIP() << "needs a machine with 64 GB";
+    if (usable_memory() < 60 * kGiB) GTEST_SKIP() << "needs a machine with 64 GB";
     RigTest::SetUp();
     if (IsSkipped() || HasFatalFailure()) return;
     run({"full", {}, {"x"}, {{"shape", kSize}, {"fill_value", 0}, {"dtype", "uint8"}}});

@@ -2,19 +2,15 @@
 // says how the rest is cut into slices.
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <optional>
 
 #include "engine/core/error.h"
 #include "proto/parcel.h"
 #include "tensorhold/v1/tensorhold.pb.h"
+#include "tests/fuzz/require.h"
 
 namespace tensorhold {
 namespace {
-
-void require(bool holds) {
-  if (!holds) std::abort();
-}
 
 template <class Message>
 std::optional<Message> parse_as_parcel(grpc::ByteBuffer buffer) try {
@@ -50,7 +46,7 @@ void compare(Bytes bytes, std::size_t first_slice_bytes) {
   Message expected;
   const bool is_sound = expected.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
   const auto found = parse_as_parcel<Message>({slices.data(), slices.size()});
-  require(is_sound ? agree(found, expected) : !found);
+  require(is_sound ? agree(found, expected) : !found, "Parcel agrees with protobuf");
 
   // The same bytes as the data of a message, which is the case that protobuf does not see.
   expected.Clear();
@@ -58,9 +54,10 @@ void compare(Bytes bytes, std::size_t first_slice_bytes) {
   wire::Lender lender;
   const grpc::ByteBuffer packed = lender.pack(Message(), loans);
   grpc::Slice joined;
-  require(packed.DumpToSingleSlice(&joined).ok());
-  require(std::string(joined.begin(), joined.end()) == expected.SerializeAsString());
-  require(agree(parse_as_parcel<Message>(packed), expected));
+  require(packed.DumpToSingleSlice(&joined).ok(), "a packed message can be read");
+  require(std::string(joined.begin(), joined.end()) == expected.SerializeAsString(),
+          "Lender agrees with protobuf");
+  require(agree(parse_as_parcel<Message>(packed), expected), "Parcel reads what Lender packs");
 }
 
 }  // namespace

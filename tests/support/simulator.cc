@@ -81,6 +81,10 @@ class Simulator::World {
     }
   }
 
+  void pass_point() {
+    if (stop_fuse.strikes()) stop_source.request_stop();
+  }
+
   std::size_t prepare(const Command& command) const { return host_->prepare(command); }
 
   const SimulatorOptions options;
@@ -93,6 +97,9 @@ class Simulator::World {
   const Queue* paused = nullptr;
   Fuse command_fuse;
   Fuse allocation_fuse;
+  Fuse stop_fuse;
+  std::stop_source stop_source;
+  std::set<int> broken_gpus;
   std::size_t commands_run = 0;
 
  private:
@@ -109,7 +116,9 @@ class Simulator::World {
     Queue& queue = *ready[random_() % ready.size()];
     if (const auto* raise = std::get_if<Raise>(&queue.items.front())) *raise->flag = true;
     if (const auto* launch = std::get_if<Launch>(&queue.items.front())) {
-      queue.has_failed = queue.has_failed || command_fuse.strikes();
+      pass_point();
+      queue.has_failed =
+          queue.has_failed || broken_gpus.contains(queue.gpu) || command_fuse.strikes();
       if (!queue.has_failed) run(queue.gpu, *launch);
     }
     queue.items.pop_front();
@@ -167,6 +176,7 @@ class SimulatedSource final : public StagingSource {
 
   std::byte* allocate(std::size_t size) override {
     const std::scoped_lock lock(world_->mutex);
+    world_->pass_point();
     if (world_->allocation_fuse.strikes()) fail(ErrorCode::kUnavailable, "an injected fault");
     return world_->memory.allocate(owner_, size);
   }
@@ -210,6 +220,7 @@ class SimulatedStream final : public Stream {
  public:
   SimulatedStream(World& world, int gpu) : world_(world) {
     const std::scoped_lock lock(world_.mutex);
+    if (world_.broken_gpus.contains(gpu)) fail(ErrorCode::kUnavailable, "an injected failure");
     queue_ = world_.queues.insert(world_.queues.end(), Queue{gpu});
   }
 
@@ -324,10 +335,24 @@ void Simulator::fail_allocation_after(std::size_t count) const {
   world_->allocation_fuse.arm(count);
 }
 
+void Simulator::stop_after(std::size_t count, std::stop_source source) const {
+  const std::scoped_lock lock(world_->mutex);
+  world_->stop_fuse.arm(count);
+  world_->stop_source = std::move(source);
+}
+
+void Simulator::break_gpu(int index) const {
+  const std::scoped_lock lock(world_->mutex);
+  world_->broken_gpus.insert(index);
+}
+
 bool Simulator::cancel_faults() const {
   const std::scoped_lock lock(world_->mutex);
-  const bool command_was_armed = world_->command_fuse.disarm();
-  return world_->allocation_fuse.disarm() || command_was_armed;
+  bool was_armed = false;
+  for (Fuse* fuse : {&world_->command_fuse, &world_->allocation_fuse, &world_->stop_fuse}) {
+    was_armed = fuse->disarm() || was_armed;
+  }
+  return was_armed;
 }
 
 std::size_t Simulator::commands_run() const {

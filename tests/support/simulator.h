@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <stop_token>
 
 #include "engine/core/byte_size.h"
 #include "engine/device/device.h"
@@ -41,8 +42,15 @@ class Simulator {
   /// Lets `count` more allocations succeed, and makes the one after them throw.
   void fail_allocation_after(std::size_t count) const;
 
+  /// Lets `count` more allocations and commands pass, and requests a stop at the one after them.
+  void stop_after(std::size_t count, std::stop_source source) const;
+
   /// Withdraws the faults above, and says whether one was still to come.
   bool cancel_faults() const;
+
+  /// Has a GPU fail for good, as a sticky CUDA error does: it runs nothing more, and makes no
+  /// stream.
+  void break_gpu(int index) const;
 
   std::size_t commands_run() const;
 

@@ -3,17 +3,15 @@
 
 #include <cstddef>
 #include <functional>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "engine/core/safetensors_header.h"
 #include "tensorhold/client.h"
 
 namespace tensorhold::cli {
-
-using Metadata = std::map<std::string, std::string>;
 
 struct FileArray {
   /// With its name in the file, which is empty in a file of one array.

@@ -7,9 +7,9 @@
 
 #include "client/cli/files/formats.h"
 #include "client/cli/files/output_file.h"
-#include "client/cli/files/safetensors_header.h"
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
+#include "engine/core/safetensors_header.h"
 
 namespace tensorhold::cli {
 namespace {
@@ -84,11 +84,7 @@ std::vector<std::span<const ArraySpec>> cut_into_shards(std::span<const ArraySpe
 
 ArrayFile open_safetensors(const std::shared_ptr<InputFile>& file) {
   const std::string length = file->read_text(0, kLengthBytes);
-  std::size_t size = 0;
-  for (std::size_t i = 0; i < length.size(); ++i)
-    size |= std::size_t{static_cast<unsigned char>(length[i])} << (8 * i);
-  if (size > kMaxJsonBytes)
-    reject("it is not a safetensors file, or its header is over the limit of 100 MB");
+  const std::size_t size = parse_safetensors_length(length);
   const std::string json = file->read_text(kLengthBytes, size);
   if (length.size() < kLengthBytes || json.size() < size)
     reject("it is cut short inside its header");

@@ -28,6 +28,13 @@ TEST(Names, AreEscapedAndShortenedInMessages) {
   EXPECT_LT(quote(std::string(100'000, 'a')).size(), 200U);
 }
 
+TEST(Names, CannotRearrangeTheTextAroundThem) {
+  EXPECT_EQ(plain_text("a\xe2\x80\xa8z"), "a\\xe2\\x80\\xa8z");  // A line separator.
+  const std::string right_to_left = {'\xe2', '\x80', '\xae'};
+  EXPECT_EQ(plain_text("a" + right_to_left), "a\\xe2\\x80\\xae");
+  EXPECT_EQ(plain_text("模型 🙂"), "模型 🙂");
+}
+
 TEST(ByteSizes, AreReadAndWrittenWithUnits) {
   EXPECT_EQ(parse_bytes("4096"), 4096U);
   EXPECT_EQ(parse_bytes("1.5GiB"), 3 * kGiB / 2);

@@ -65,5 +65,27 @@ TEST_F(Pools, GiveUpTheirCacheToMakeRoom) {
   }
 }
 
+TEST_F(Pools, CountAPartInTheWholeAndKeepRoomForIt) {
+  MemoryPool whole = make_pool(800);
+  MemoryPool part("pinned", std::make_unique<SmallSource>(taken), {.total = 500, .cached = 100},
+                  whole);
+  EXPECT_EQ(whole.room(), 700U);
+  const Block array = whole.allocate(700);
+  Block staging = part.allocate(100);
+  EXPECT_EQ(whole.used(), 800U);
+  expect_error(ErrorCode::kResourceExhausted, "pinned has 0 bytes free", [&] { part.allocate(1); });
+  staging.reset();
+  EXPECT_EQ(whole.used(), 700U);
+}
+
+TEST_F(Pools, AskForReliefOnlyIfThatCanHelp) {
+  MemoryPool pool = make_pool(800);
+  Block cold = pool.allocate(600);
+  pool.on_shortage([&](std::size_t /*size*/) { return std::exchange(cold, nullptr) != nullptr; });
+  expect_error(ErrorCode::kResourceExhausted, "801 are needed", [&] { pool.allocate(801); });
+  EXPECT_TRUE(pool.allocate(200) && cold);
+  EXPECT_TRUE(pool.allocate(201) && !cold);
+}
+
 }  // namespace
 }  // namespace tensorhold::testing

@@ -2,7 +2,6 @@
 #include <future>
 #include <thread>
 
-#include "engine/runtime/name_locks.h"
 #include "tests/support/rig.h"
 
 namespace tensorhold::testing {
@@ -72,27 +71,6 @@ TEST(Overlap, AStalledRequestDelaysOnlyThoseThatNeedItsResult) {
   simulator.resume();
   EXPECT_LT(stalled.get().version, dependent.get().version);
   EXPECT_EQ(engine.get("z"), filled(2));
-}
-
-TEST(NameLocks, ReadersShareAndAWaitingWriterGoesBeforeLaterReaders) {
-  NameLocks locks;
-  std::array<NameLocks::Lock, 5> held;
-  const auto acquire = [&](std::size_t who, Claims claims) {
-    locks.acquire(std::move(claims),
-                  [&, who](NameLocks::Lock lock) { held.at(who) = std::move(lock); });
-  };
-  acquire(0, {.reads = {"model/w"}});
-  acquire(1, {.reads = {"model/"}});
-  acquire(2, {.writes = NameSet({"model/w"})});
-  acquire(3, {.reads = {"model/w"}});
-  acquire(4, {.writes = NameSet({"model", "model2/"})});
-  EXPECT_TRUE(held[0] && held[1] && !held[2] && !held[3] && held[4]);
-  held[0].reset();
-  EXPECT_FALSE(held[2]);
-  held[1].reset();
-  EXPECT_TRUE(held[2] && !held[3]);
-  held[2].reset();
-  EXPECT_TRUE(held[3]);
 }
 
 }  // namespace

@@ -137,18 +137,6 @@ TEST_F(Requests, AnOpInPlaceNeedsNoSecondCopy) {
   EXPECT_EQ(engine.get("big"), floats(std::vector<float>(250'000, 2)));
 }
 
-TEST_F(Requests, TheHostStepsInWhenTheGpusAreFull) {
-  for (const char* name : {"x", "y", "z"}) engine.put(name, floats(std::vector<float>(200'000, 3)));
-  EXPECT_EQ(engine.stat("x").device, "sim:1");
-  EXPECT_EQ(engine.stat("y").device, "sim:0");
-  EXPECT_EQ(engine.stat("z").device, "cpu");
-
-  EXPECT_EQ(engine.run_op({"average", {"x", "y"}, {"mean"}}).route, Route::kHost);
-  EXPECT_EQ(engine.get("mean"), engine.get("z"));
-  expect_error(ErrorCode::kResourceExhausted, "800000 are needed",
-               [&] { engine.run_op({"average", {"x", "y"}, {"mean"}, {}, "sim:0"}); });
-}
-
 TEST_F(Requests, AFaultAtAnyPointOfWorkAcrossGpusChangesNothing) {
   const Array one = floats(std::vector<float>(3000, 1));
   const Array three = floats(std::vector<float>(3000, 3));

@@ -34,6 +34,17 @@ inline constexpr const char* kDefaultAddress = "127.0.0.1:50051";
 /// A group's members, by their names without the group's.
 using Group = std::map<std::string, Array>;
 
+/// Each text but the last is the path of a PEM file, or empty.
+struct Tls {
+  /// The authorities that may have signed the server's certificate. By default, the system's.
+  std::string ca{};
+  /// The client's own certificate and its key, for a server that asks for one.
+  std::string cert{};
+  std::string key{};
+  /// The name that the server's certificate must have. By default, the host in its address.
+  std::string server_name{};
+};
+
 struct ClientOptions {
   /// The deadline of each call, retries included. By default there is none.
   std::optional<std::chrono::milliseconds> timeout{};
@@ -44,6 +55,10 @@ struct ClientOptions {
   std::size_t connections = 8;
   /// Whether to move arrays through shared memory, if the server is on this machine.
   bool shared_memory = true;
+  /// Without it, nothing is encrypted.
+  std::optional<Tls> tls{};
+  /// A bearer token, for a server that has tokens.
+  std::string token{};
 };
 
 /// Fills a buffer with the bytes from an offset on, of arrays laid end to end. Offsets ascend
@@ -154,6 +169,9 @@ class Client {
   /// The lifetime of scratch arrays, which go when the last copy of this client does, or when its
   /// connection breaks. Ask for it anew for each write.
   Lifetime scratch() const;
+
+  /// Returns once the server's data directory has every write that has been answered.
+  SnapshotInfo snapshot() const;
 
   ArrayInfo stat(const std::string& name) const;
   GroupInfo stat_group(const std::string& name) const;

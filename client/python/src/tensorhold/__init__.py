@@ -16,6 +16,7 @@ os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
 from tensorhold._async_client import AsyncClient, connect_async
 from tensorhold._client import Client, connect
+from tensorhold._credentials import Tls
 from tensorhold._errors import (
     AbortedError,
     AlreadyExistsError,
@@ -23,7 +24,9 @@ from tensorhold._errors import (
     Error,
     InvalidArgumentError,
     NotFoundError,
+    PermissionDeniedError,
     ResourceExhaustedError,
+    UnauthenticatedError,
     UnavailableError,
 )
 from tensorhold._handle import Handle
@@ -39,6 +42,7 @@ from tensorhold._replies import (
     OpReport,
     Response,
     ServerInfo,
+    SnapshotInfo,
 )
 from tensorhold._requests import Op
 
@@ -62,10 +66,14 @@ __all__ = [
     "Op",
     "OpInfo",
     "OpReport",
+    "PermissionDeniedError",
     "Pipeline",
     "ResourceExhaustedError",
     "Response",
     "ServerInfo",
+    "SnapshotInfo",
+    "Tls",
+    "UnauthenticatedError",
     "UnavailableError",
     "connect",
     "connect_async",

@@ -14,6 +14,7 @@ from tensorhold import _replies, _requests
 from tensorhold._arrays import Array, check_dtype, to_dense
 from tensorhold._calls import Calls, Execution
 from tensorhold._channel import Attempt, Channel, Settings
+from tensorhold._credentials import Credentials, Tls
 from tensorhold._drivers import Asyncio
 from tensorhold._errors import DeadlineExceededError, InvalidArgumentError
 from tensorhold._expression import Expression, expression_of
@@ -29,6 +30,7 @@ from tensorhold._replies import (
     OpReport,
     Response,
     ServerInfo,
+    SnapshotInfo,
 )
 from tensorhold._requests import (
     Attribute,
@@ -59,14 +61,23 @@ def connect_async(
     retry_for: float = 10,
     connections: int = 8,
     shared_memory: bool = True,
+    token: str | None = None,
+    tls: bool | Tls = False,
 ) -> AsyncClient:
     """Returns a client for asyncio. It takes the arguments of `connect`."""
-    settings = check_settings(address, timeout, retry_for, connections, shared_memory)
+    settings = check_settings(
+        address, timeout, retry_for, connections, shared_memory, Credentials.load(token, tls)
+    )
     return AsyncClient(Channel(settings, Asyncio()))
 
 
-def check_settings(
-    address: str, timeout: float | None, retry_for: float, connections: int, shared_memory: bool
+def check_settings(  # noqa: PLR0917
+    address: str,
+    timeout: float | None,
+    retry_for: float,
+    connections: int,
+    shared_memory: bool,
+    credentials: Credentials,
 ) -> Settings:
     """Checks the arguments of `connect`."""
     if not 1 <= check_unsigned(connections, "connections") <= _MAX_CONNECTIONS:
@@ -75,7 +86,12 @@ def check_settings(
         )
     retry_for = check_seconds(retry_for, "retry_for") or 0
     return Settings(
-        address, check_seconds(timeout, "timeout"), retry_for, connections, shared_memory
+        address,
+        check_seconds(timeout, "timeout"),
+        retry_for,
+        connections,
+        shared_memory,
+        credentials,
     )
 
 
@@ -385,6 +401,11 @@ class AsyncClient:
                 return [_replies.decode_array_info(x) for m in messages for x in m.arrays]
 
         return await self._channel.perform(receive)
+
+    async def snapshot(self) -> SnapshotInfo:
+        """Returns once the server's data directory has every write that has been answered."""
+        reply = await self._channel.call("Snapshot", pb.SnapshotRequest(), pb.SnapshotResponse)
+        return _replies.decode_snapshot_info(reply)
 
     async def info(self) -> ServerInfo:
         """Describes the server, its devices and their links."""

@@ -89,7 +89,7 @@ class Calls:
 
     async def execute(self, execution: Execution) -> Response:
         """Runs a request."""
-        async with self._parked(execution.lowering):
+        async with self._parked(execution.lowering, execution.request.ops):
             reply = await self.channel.call("Execute", execution.request, pb.ExecuteResponse)
         return execution.decode(reply)
 
@@ -153,20 +153,30 @@ class Calls:
     async def _query(self, value: Expression) -> AsyncIterator[pb.DownloadRequest]:
         lowering = Lowering()
         name = lowering.compute(value)
-        async with self._parked(lowering):
-            yield pb.DownloadRequest(name=name, ops=lowering.ops, temporaries=lowering.temporaries)
+        request = pb.DownloadRequest(name=name, ops=lowering.ops, temporaries=lowering.temporaries)
+        async with self._parked(lowering, request.ops):
+            yield request
 
-    def _parked(self, lowering: Lowering) -> contextlib.AbstractAsyncContextManager[None]:
-        return self._park(lowering) if lowering.too_large else contextlib.nullcontext()
+    def _parked(
+        self, lowering: Lowering, ops: Iterable[pb.Op]
+    ) -> contextlib.AbstractAsyncContextManager[None]:
+        return self._park(lowering, ops) if lowering.too_large else contextlib.nullcontext()
 
     @contextlib.asynccontextmanager
-    async def _park(self, lowering: Lowering) -> AsyncIterator[None]:
-        arrays = {lowering.parking + member: array for member, array in lowering.too_large.items()}
+    async def _park(self, lowering: Lowering, ops: Iterable[pb.Op]) -> AsyncIterator[None]:
+        """Stores the large operands where the token allows, and has `ops` look for them there."""
+        has_token = self.channel.settings.credentials.metadata is not None
+        prefix = (await self.channel.describe_server()).prefix if has_token else ""
+        for operand in (operand for op in ops for operand in op.inputs):
+            if operand.name.startswith(lowering.parking):
+                operand.name = prefix + operand.name
+        group = prefix + lowering.parking
+        arrays = {group + member: array for member, array in lowering.too_large.items()}
         try:
             await self.upload(
                 arrays, pb.UploadOptions(lifetime=pb.Lifetime(ttl_seconds=_PARKING_SECONDS))
             )
             yield
         finally:
-            request = pb.DeleteRequest(names=[lowering.parking], missing_ok=True)
+            request = pb.DeleteRequest(names=[group], missing_ok=True)
             await self.channel.call("Delete", request, pb.DeleteResponse)

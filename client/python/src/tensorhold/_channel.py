@@ -6,18 +6,16 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
 from tensorhold import _forks
-from tensorhold._drivers import Driver
+from tensorhold._credentials import Credentials
+from tensorhold._drivers import Driver, Unary
 from tensorhold._errors import DeadlineExceededError, Error, UnavailableError, error_of, make_error
 from tensorhold.v1 import tensorhold_pb2 as pb
-
-if TYPE_CHECKING:
-    from tensorhold._drivers import Unary
 
 _T = TypeVar("_T")
 _Reply = TypeVar("_Reply", bound=Message)
@@ -49,6 +47,7 @@ class Settings:
     retry_for: float
     connections: int
     shared_memory: bool
+    credentials: Credentials
 
 
 class Attempt:
@@ -170,14 +169,18 @@ class Channel:
                 if self.settings.address.startswith(_LOOPBACK):
                     options.append(("grpc.enable_http_proxy", 0))
                 _forks.note_use(self)
-                self._connections[lane] = grpc.insecure_channel(self.settings.address, options)
+                self._connections[lane] = self.settings.credentials.open_channel(
+                    self.settings.address, options
+                )
             return self._connections[lane]
 
-    def unary(self, method: str) -> "Unary":
+    def unary(self, method: str) -> Unary:
         """Returns what makes calls with one message each way."""
         connection = self._open()
         if method not in self._unaries:
-            self._unaries[method] = connection.unary_unary(_SERVICE + method)
+            self._unaries[method] = Unary(
+                connection.unary_unary(_SERVICE + method), self.settings.credentials.metadata
+            )
         return self._unaries[method]
 
     def start(
@@ -189,11 +192,11 @@ class Channel:
     ) -> Replies:
         """Starts any call."""
         connection: Any = self._open(lane)
-        path = _SERVICE + method
+        path, metadata = _SERVICE + method, self.settings.credentials.metadata
         call: Replies = (
-            connection.unary_stream(path)(request.SerializeToString(), timeout)
+            connection.unary_stream(path)(request.SerializeToString(), timeout, metadata)
             if isinstance(request, Message)
-            else connection.stream_stream(path)(request, timeout)
+            else connection.stream_stream(path)(request, timeout, metadata)
         )
         return call
 
@@ -275,6 +278,7 @@ class Channel:
                 or (paused > _RETRY_BEFORE_CONTACT and not self.has_reached_server)
                 or (deadline is not None and now + pause >= deadline)
             ):
-                raise UnavailableError(message)
+                hint = "" if self.has_reached_server else self.settings.credentials.hint(error)
+                raise UnavailableError(message + hint)
             await self.driver.sleep(pause)
             began, pause = time.monotonic(), min(2 * pause, _LONGEST_PAUSE)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tensorhold._async_client import AsyncClient, check_settings
 from tensorhold._channel import Channel
+from tensorhold._credentials import Credentials, Tls
 from tensorhold._drivers import Blocking, blocking
 from tensorhold._errors import NotFoundError
 from tensorhold._expression import Expression
@@ -24,6 +25,8 @@ def connect(
     retry_for: float = 10,
     connections: int = 8,
     shared_memory: bool = True,
+    token: str | None = None,
+    tls: bool | Tls = False,
 ) -> Client:
     """Returns a client for the server at HOST:PORT or unix:PATH. It connects on first use.
 
@@ -35,8 +38,12 @@ def connect(
         connections: How many stripes of a large transfer move at once, each on a connection of its
             own: 1 to 64.
         shared_memory: Whether to use it, if the server is on this machine.
+        token: A bearer token, for a server that has tokens.
+        tls: True for TLS with the authorities that gRPC trusts, or a `Tls` with your own files.
     """
-    settings = check_settings(address, timeout, retry_for, connections, shared_memory)
+    settings = check_settings(
+        address, timeout, retry_for, connections, shared_memory, Credentials.load(token, tls)
+    )
     return Client(Channel(settings, Blocking()))
 
 
@@ -105,5 +112,6 @@ class Client:
     delete = blocking(AsyncClient.delete)
     stat = blocking(AsyncClient.stat)
     list = blocking(AsyncClient.list)
+    snapshot = blocking(AsyncClient.snapshot)
     info = blocking(AsyncClient.info)
     ops = blocking(AsyncClient.ops)

@@ -10,20 +10,40 @@ import functools
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar
+from typing import (
+    Any,
+    Concatenate,
+    NamedTuple,
+    ParamSpec,
+    Protocol,
+    TypeVar,
+)
 
 import grpc
 
+from tensorhold._credentials import Metadata
 from tensorhold._errors import InvalidArgumentError
 
 _T = TypeVar("_T")
 _P = ParamSpec("_P")
 
-if TYPE_CHECKING:
-    Unary: TypeAlias = grpc.UnaryUnaryMultiCallable[bytes, bytes]
-
 # So many that small transfers do not queue behind large ones. They start only as they are needed.
 _MAX_THREADS = 256
+
+
+class Unary(NamedTuple):
+    """Makes the calls of a method with one message each way."""
+
+    method: "grpc.UnaryUnaryMultiCallable[bytes, bytes]"
+    metadata: Metadata
+
+    def __call__(self, request: bytes, timeout: float | None) -> bytes:
+        """Waits for the reply."""
+        return self.method(request, timeout, self.metadata)
+
+    def start(self, request: bytes, timeout: float | None) -> "grpc.Future[bytes]":
+        """Does not wait."""
+        return self.method.future(request, timeout, self.metadata)
 
 
 class Driver(Protocol):
@@ -32,7 +52,7 @@ class Driver(Protocol):
     async def sleep(self, seconds: float) -> None:
         """Pauses."""
 
-    async def call(self, send: "Unary", request: bytes, timeout: float | None) -> bytes:
+    async def call(self, send: Unary, request: bytes, timeout: float | None) -> bytes:
         """Makes a call with one message each way."""
 
     async def run(self, work: Callable[[], _T], cancel: Callable[[], None]) -> _T:
@@ -51,8 +71,8 @@ class Blocking(Driver):
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    async def call(self, send: "Unary", request: bytes, timeout: float | None) -> bytes:
-        return send(request, timeout=timeout)
+    async def call(self, send: Unary, request: bytes, timeout: float | None) -> bytes:
+        return send(request, timeout)
 
     async def run(self, work: Callable[[], _T], cancel: Callable[[], None]) -> _T:
         return work()
@@ -75,8 +95,8 @@ class Asyncio(Driver):
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
-    async def call(self, send: "Unary", request: bytes, timeout: float | None) -> bytes:
-        call = send.future(request, timeout=timeout)
+    async def call(self, send: Unary, request: bytes, timeout: float | None) -> bytes:
+        call = send.start(request, timeout)
         try:
             await self.settle(call)
         finally:

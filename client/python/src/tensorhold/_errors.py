@@ -40,9 +40,21 @@ class AbortedError(Error):
 
 
 class ResourceExhaustedError(Error):
-    """Memory, or one of the server's limits, ran out."""
+    """Memory, the disk, or one of the server's limits, ran out."""
 
     code = grpc.StatusCode.RESOURCE_EXHAUSTED
+
+
+class UnauthenticatedError(Error):
+    """The token is missing, or the server does not know it."""
+
+    code = grpc.StatusCode.UNAUTHENTICATED
+
+
+class PermissionDeniedError(Error):
+    """The token does not allow that name, or does not allow writing."""
+
+    code = grpc.StatusCode.PERMISSION_DENIED
 
 
 class UnavailableError(Error):

@@ -90,6 +90,21 @@ class ServerInfo:
     devices: tuple[DeviceInfo, ...]
     links: tuple[LinkInfo, ...]
     array_count: int
+    read_only: bool
+    """Whether the client's token forbids writing."""
+    prefix: str
+    """The group that the client's token is confined to, if any."""
+
+
+@dataclass(frozen=True)
+class SnapshotInfo:
+    """What a snapshot holds, and how much of that had to be written."""
+
+    version: int
+    array_count: int
+    size_bytes: int
+    written_array_count: int
+    written_bytes: int
 
 
 @dataclass(frozen=True)
@@ -165,7 +180,18 @@ def decode_server_info(info: pb.GetServerInfoResponse) -> ServerInfo:
         for d in info.devices
     )
     links = tuple(LinkInfo(k.device, k.peer, _word("LinkState", k.state)) for k in info.links)
-    return ServerInfo(info.version, devices, links, info.array_count)
+    return ServerInfo(info.version, devices, links, info.array_count, info.read_only, info.prefix)
+
+
+def decode_snapshot_info(info: pb.SnapshotResponse) -> SnapshotInfo:
+    """Decodes the reply to Snapshot."""
+    return SnapshotInfo(
+        info.version,
+        info.array_count,
+        info.size_bytes,
+        info.written_array_count,
+        info.written_bytes,
+    )
 
 
 def decode_op_info(op: pb.OpInfo) -> OpInfo:

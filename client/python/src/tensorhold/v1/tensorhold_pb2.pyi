@@ -581,6 +581,24 @@ class DeleteResponse(_message.Message):
     deleted_count: int
     def __init__(self, deleted_count: _Optional[int] = ...) -> None: ...
 
+class SnapshotRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class SnapshotResponse(_message.Message):
+    __slots__ = ("version", "array_count", "size_bytes", "written_array_count", "written_bytes")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    ARRAY_COUNT_FIELD_NUMBER: _ClassVar[int]
+    SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    WRITTEN_ARRAY_COUNT_FIELD_NUMBER: _ClassVar[int]
+    WRITTEN_BYTES_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    array_count: int
+    size_bytes: int
+    written_array_count: int
+    written_bytes: int
+    def __init__(self, version: _Optional[int] = ..., array_count: _Optional[int] = ..., size_bytes: _Optional[int] = ..., written_array_count: _Optional[int] = ..., written_bytes: _Optional[int] = ...) -> None: ...
+
 class GetServerInfoRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
@@ -608,18 +626,22 @@ class LinkInfo(_message.Message):
     def __init__(self, device: _Optional[str] = ..., peer: _Optional[str] = ..., state: _Optional[_Union[LinkState, str]] = ...) -> None: ...
 
 class GetServerInfoResponse(_message.Message):
-    __slots__ = ("version", "devices", "links", "array_count", "shared_memory_socket")
+    __slots__ = ("version", "devices", "links", "array_count", "shared_memory_socket", "read_only", "prefix")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
     LINKS_FIELD_NUMBER: _ClassVar[int]
     ARRAY_COUNT_FIELD_NUMBER: _ClassVar[int]
     SHARED_MEMORY_SOCKET_FIELD_NUMBER: _ClassVar[int]
+    READ_ONLY_FIELD_NUMBER: _ClassVar[int]
+    PREFIX_FIELD_NUMBER: _ClassVar[int]
     version: str
     devices: _containers.RepeatedCompositeFieldContainer[DeviceInfo]
     links: _containers.RepeatedCompositeFieldContainer[LinkInfo]
     array_count: int
     shared_memory_socket: str
-    def __init__(self, version: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[DeviceInfo, _Mapping]]] = ..., links: _Optional[_Iterable[_Union[LinkInfo, _Mapping]]] = ..., array_count: _Optional[int] = ..., shared_memory_socket: _Optional[str] = ...) -> None: ...
+    read_only: bool
+    prefix: str
+    def __init__(self, version: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[DeviceInfo, _Mapping]]] = ..., links: _Optional[_Iterable[_Union[LinkInfo, _Mapping]]] = ..., array_count: _Optional[int] = ..., shared_memory_socket: _Optional[str] = ..., read_only: bool = ..., prefix: _Optional[str] = ...) -> None: ...
 
 class ListOpsRequest(_message.Message):
     __slots__ = ()

@@ -1,4 +1,4 @@
-#include "client/cli/files/safetensors_header.h"
+#include "engine/core/safetensors_header.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -8,12 +8,10 @@
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
 
-namespace tensorhold::cli {
+namespace tensorhold {
 namespace {
 
 using Json = nlohmann::json;
-
-constexpr const char* kMetadataKey = "__metadata__";
 
 std::string tag_of(Dtype dtype) {
   if (dtype == Dtype::kBool) return "BOOL";
@@ -79,6 +77,15 @@ PlacedArray parse_entry(const std::string& name, const Json& entry) try {
 
 }  // namespace
 
+std::size_t parse_safetensors_length(std::string_view start) {
+  std::size_t size = 0;
+  for (std::size_t i = 0; i < std::min(start.size(), kLengthBytes); ++i)
+    size |= std::size_t{static_cast<unsigned char>(start[i])} << (8 * i);
+  if (size > kMaxJsonBytes)
+    reject("it is not a safetensors file, or its header is over the limit of 100 MB");
+  return size;
+}
+
 SafetensorsHeader parse_safetensors_header(std::string_view json) {
   SafetensorsHeader header;
   std::vector<PlacedArray> placed;
@@ -137,4 +144,4 @@ std::string format_safetensors_index(const WeightMap& files, std::size_t total_b
   return index.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-}  // namespace tensorhold::cli
+}  // namespace tensorhold

@@ -7,9 +7,14 @@
 #include <string_view>
 #include <vector>
 
-#include "client/cli/files/array_file.h"
+#include "engine/core/array.h"
 
-namespace tensorhold::cli {
+namespace tensorhold {
+
+using Metadata = std::map<std::string, std::string>;
+
+/// The one name that no array in a file can have.
+inline constexpr const char* kMetadataKey = "__metadata__";
 
 inline constexpr std::size_t kLengthBytes = 8;
 
@@ -22,6 +27,9 @@ struct SafetensorsHeader {
   Metadata metadata;
 };
 
+/// The size of the JSON, from the start of a file. Refuses one that is over the limit.
+std::size_t parse_safetensors_length(std::string_view start);
+
 SafetensorsHeader parse_safetensors_header(std::string_view json);
 
 /// With its length, and padded so that the data starts at a multiple of 8.
@@ -33,4 +41,4 @@ using WeightMap = std::map<std::string, std::string>;
 WeightMap parse_safetensors_index(std::string_view json);
 std::string format_safetensors_index(const WeightMap& files, std::size_t total_bytes);
 
-}  // namespace tensorhold::cli
+}  // namespace tensorhold

@@ -1,0 +1,113 @@
+// The calls that hand one request to the engine, or answer it at once.
+#include <string>
+#include <utility>
+
+#include "engine/core/name.h"
+#include "engine/ops/op_table.h"
+#include "proto/wire.h"
+#include "server/calls.h"
+#include "server/snapshots.h"
+
+namespace tensorhold {
+namespace {
+
+using UnaryCall = ServerCall<RawUnary>;
+
+class ExecuteCall final : public UnaryCall {
+ public:
+  using UnaryCall::UnaryCall;
+
+  void open() {
+    request_ = take_request<v1::ExecuteRequest>();
+    after(backend().engine.execute(decode(request_), cancellation()),
+          [this](const Response& result) { respond(report(backend().metrics, request_, result)); });
+  }
+
+ private:
+  v1::ExecuteRequest request_;
+};
+
+class DeleteCall final : public UnaryCall {
+ public:
+  using UnaryCall::UnaryCall;
+
+  void open() {
+    Deletion deletion = wire::decode(take_request<v1::DeleteRequest>());
+    permit().confine(deletion.options.id);
+    after(backend().engine.remove(std::move(deletion), cancellation()), [this](std::size_t count) {
+      v1::DeleteResponse response;
+      response.set_deleted_count(count);
+      respond(response);
+    });
+  }
+};
+
+class StatCall final : public UnaryCall {
+ public:
+  using UnaryCall::UnaryCall;
+
+  void open() {
+    const std::string name = take_request<v1::StatRequest>().name();
+    permit().check_read(name);
+    backend().engine.watchdog().check();
+    v1::StatResponse response;
+    if (is_group(name)) {
+      *response.mutable_group() = wire::encode(backend().engine.stat_group(name));
+    } else {
+      *response.mutable_array() = wire::encode(backend().engine.stat(name));
+    }
+    respond(response);
+  }
+};
+
+class SnapshotCall final : public UnaryCall {
+ public:
+  using UnaryCall::UnaryCall;
+
+  void open() {
+    permit().check_unconfined_write();
+    if (backend().snapshots == nullptr)
+      fail(ErrorCode::kFailedPrecondition, "the server was started without --data-dir");
+    backend().snapshots->request(
+        then<SnapshotInfo>([this](const SnapshotInfo& info) { respond(wire::encode(info)); }));
+  }
+};
+
+class ServerInfoCall final : public UnaryCall {
+ public:
+  using UnaryCall::UnaryCall;
+
+  void open() {
+    ServerInfo info = backend().engine.describe(permit().prefix);
+    info.is_read_only = permit().is_read_only;
+    info.prefix = permit().prefix;
+    v1::GetServerInfoResponse response = wire::encode(info);
+    response.set_shared_memory_socket(backend().shared_memories.socket_name());
+    respond(response);
+  }
+};
+
+class ListOpsCall final : public UnaryCall {
+ public:
+  using UnaryCall::UnaryCall;
+
+  void open() {
+    v1::ListOpsResponse response;
+    for (const OpDefinition& op : op_table()) *response.add_ops() = wire::encode(op.info);
+    respond(response);
+  }
+};
+
+}  // namespace
+
+RawUnary* start_execute(Opening opening) { return start_call<ExecuteCall>(std::move(opening)); }
+RawUnary* start_delete(Opening opening) { return start_call<DeleteCall>(std::move(opening)); }
+RawUnary* start_stat(Opening opening) { return start_call<StatCall>(std::move(opening)); }
+RawUnary* start_snapshot(Opening opening) { return start_call<SnapshotCall>(std::move(opening)); }
+RawUnary* start_list_ops(Opening opening) { return start_call<ListOpsCall>(std::move(opening)); }
+
+RawUnary* start_server_info(Opening opening) {
+  return start_call<ServerInfoCall>(std::move(opening));
+}
+
+}  // namespace tensorhold
