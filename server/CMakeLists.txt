@@ -7,6 +7,7 @@ add_library(tensorhold_server
   flags.cc
   holding_calls.cc
   list_call.cc
+  listener.cc
   metrics.cc
   permit.cc
   pipeline_call.cc

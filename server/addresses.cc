@@ -2,13 +2,14 @@
 
 #include <netdb.h>
 #include <netinet/in.h>
-#include <sys/socket.h>
 #include <sys/un.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <filesystem>
 #include <memory>
 #include <string_view>
@@ -22,39 +23,55 @@ namespace {
 
 constexpr std::string_view kUnix = "unix:";
 
-void check_socket_path(std::string_view path) {
+Endpoint endpoint_at(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  if (path.starts_with("///")) path.remove_prefix(2);
-  // gRPC reads the address as a URI.
+  // Clients read the address as a URI.
   if (path.empty() || path.size() >= sizeof address.sun_path || path.starts_with("//") ||
-      path.find_first_of("%?#") != std::string_view::npos) {
+      path.find_first_of("%?#") != std::string::npos) {
     reject("the path of a socket has 1 to {} bytes, and none of %, ? and #; {} will not do",
            sizeof address.sun_path - 1, quote(path));
   }
+  std::ranges::copy(path, std::begin(address.sun_path));
+  Endpoint endpoint{.size = sizeof address};
+  std::memcpy(&endpoint.storage, &address, sizeof address);
+  return endpoint;
+}
+
+void check_socket_path(const std::string& path) {
+  Endpoint endpoint = endpoint_at(path);
   std::error_code unreadable;
   const auto status = std::filesystem::status(path, unreadable);
   if (!exists(status)) return;
   if (!is_socket(status)) reject("{} exists, and is not a socket", quote(path));
 
-  std::ranges::copy(path, std::begin(address.sun_path));
   const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (connect(probe.number(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 ||
-      errno != ECONNREFUSED) {
+  if (connect(probe.number(), endpoint.get(), endpoint.size) == 0 || errno != ECONNREFUSED) {
     fail(ErrorCode::kUnavailable, "cannot listen on {}: another program does", quote(path));
   }
 }
 
-bool is_loopback(const sockaddr& address) {
+bool is_local_endpoint(const Endpoint& endpoint) {
   constexpr std::uint8_t kLoopbackNetwork = 127;
-  if (address.sa_family == AF_INET) {
-    return ntohl(reinterpret_cast<const sockaddr_in&>(address).sin_addr.s_addr) >> 24U ==
-           kLoopbackNetwork;
+  const auto& v4 = reinterpret_cast<const sockaddr_in&>(endpoint.storage);
+  const auto& v6 = reinterpret_cast<const sockaddr_in6&>(endpoint.storage);
+  switch (endpoint.family()) {
+    case AF_INET: return ntohl(v4.sin_addr.s_addr) >> 24U == kLoopbackNetwork;
+    case AF_INET6: return IN6_IS_ADDR_LOOPBACK(&v6.sin6_addr);
+    default: return endpoint.family() == AF_UNIX;
   }
-  return address.sa_family == AF_INET6 &&
-         IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6&>(address).sin6_addr);
 }
 
+static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
+
 }  // namespace
+
+std::uint16_t Endpoint::port() const {
+  return family() == AF_UNIX ? 0 : ntohs(reinterpret_cast<const sockaddr_in&>(storage).sin_port);
+}
+
+void Endpoint::set_port(std::uint16_t port) {
+  reinterpret_cast<sockaddr_in&>(storage).sin_port = htons(port);
+}
 
 void check_tcp_address(const std::string& address) {
   const std::size_t colon = address.rfind(':');
@@ -68,21 +85,42 @@ void check_tcp_address(const std::string& address) {
 }
 
 void check_grpc_address(const std::string& address) {
-  if (!address.starts_with(kUnix)) return check_tcp_address(address);
-  check_socket_path(std::string_view(address).substr(kUnix.size()));
+  const auto path = socket_path(address);
+  path ? check_socket_path(*path) : check_tcp_address(address);
+}
+
+std::optional<std::string> socket_path(const std::string& address) {
+  if (!address.starts_with(kUnix)) return std::nullopt;
+  return address.substr(kUnix.size() + (address.starts_with("unix:///") ? 2 : 0));
+}
+
+std::vector<Endpoint> resolve(const std::string& address) {
+  if (const auto path = socket_path(address)) return {endpoint_at(*path)};
+  const std::size_t colon = address.rfind(':');
+  std::string host = address.substr(0, colon);
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* first = nullptr;
+  if (getaddrinfo(host.c_str(), address.substr(colon + 1).c_str(), &hints, &first) != 0) return {};
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
+
+  std::vector<Endpoint> endpoints;
+  for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
+    // A hosts file may list an address twice.
+    const auto is_same = [&](const Endpoint& other) {
+      return std::memcmp(&other.storage, each->ai_addr, each->ai_addrlen) == 0;
+    };
+    if (std::ranges::any_of(endpoints, is_same)) continue;
+    endpoints.push_back({.size = each->ai_addrlen});
+    std::memcpy(&endpoints.back().storage, each->ai_addr, each->ai_addrlen);
+  }
+  return endpoints;
 }
 
 bool is_local(const std::string& address) {
-  if (address.starts_with(kUnix)) return true;
-  std::string host = address.substr(0, address.rfind(':'));
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  addrinfo* first = nullptr;
-  if (getaddrinfo(host.c_str(), nullptr, nullptr, &first) != 0) return false;
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
-  for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
-    if (!is_loopback(*each->ai_addr)) return false;
-  }
-  return true;
+  const std::vector<Endpoint> endpoints = resolve(address);
+  return !endpoints.empty() && std::ranges::all_of(endpoints, is_local_endpoint);
 }
 
 std::string with_port(const std::string& address, int port) {

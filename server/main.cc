@@ -16,6 +16,7 @@
 #include "engine/core/error.h"
 #include "engine/runtime/engine.h"
 #include "server/flags.h"
+#include "server/listener.h"
 #include "server/server.h"
 
 namespace tensorhold {
@@ -90,6 +91,7 @@ void serve(const Flags& flags) {
 
 int main(int argc, char** argv) try {
   tensorhold::keep_freed_memory();
+  tensorhold::raise_descriptor_limit();
   spdlog::set_default_logger(spdlog::stderr_color_mt("server"));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
   // Neither a reader of the log that goes away nor a limit on files may take the arrays with it.

@@ -1,7 +1,5 @@
 #include "server/server.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -9,6 +7,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <list>
 #include <optional>
 #include <utility>
 
@@ -17,6 +16,7 @@
 #include "proto/grpc_setup.h"
 #include "server/addresses.h"
 #include "server/call.h"
+#include "server/listener.h"
 #include "server/service.h"
 #include "server/snapshots.h"
 
@@ -68,6 +68,8 @@ struct Server::Parts {
   Backend backend;
   std::unique_ptr<grpc::Service> service = make_service(backend);
   std::unique_ptr<grpc::Server> grpc;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
+  std::list<Listener> listeners;
   std::optional<StopCallback> on_failure;
 };
 
@@ -77,6 +79,10 @@ Server::Server(Engine& engine, const ServerOptions& options) : grace_period_(opt
   if (!options.metrics_listen.empty()) check_tcp_address(options.metrics_listen);
   const auto credentials = make_credentials(options.access, options.listen);
   parts_ = std::make_unique<Parts>(engine, options);
+  for (const std::string& address : options.listen) {
+    parts_->listeners.emplace_back(address, std::chrono::milliseconds(kKeepaliveMilliseconds));
+    addresses_.push_back(parts_->listeners.back().address());
+  }
   if (!options.metrics_listen.empty()) {
     metrics_address_ =
         with_port(options.metrics_listen, parts_->metrics.serve(options.metrics_listen));
@@ -86,12 +92,8 @@ Server::Server(Engine& engine, const ServerOptions& options) : grace_period_(opt
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  std::vector<int> ports(options.listen.size());
-  for (std::size_t i = 0; i < ports.size(); ++i) {
-    builder.AddListeningPort(options.listen[i], credentials, &ports[i]);
-  }
-  // Otherwise a second server would bind the same port, and each would get some of the clients.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  parts_->acceptor = builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMilliseconds);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
@@ -103,15 +105,14 @@ Server::Server(Engine& engine, const ServerOptions& options) : grace_period_(opt
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
   builder.RegisterService(parts_->service.get());
   parts_->grpc = builder.BuildAndStart();
-  if (!parts_->grpc) {
-    fail(ErrorCode::kUnavailable,
-         "cannot listen on {}: the port is taken, the address is not this machine's, or the "
-         "socket's folder cannot be written",
-         fmt::join(options.listen, " and "));
-  }
+  if (!parts_->grpc) fail(ErrorCode::kUnavailable, "gRPC cannot start");
   parts_->grpc->GetHealthCheckService()->SetServingStatus(service_name(), true);
-  for (std::size_t i = 0; i < ports.size(); ++i) {
-    addresses_.push_back(with_port(options.listen[i], ports[i]));
+  for (Listener& listener : parts_->listeners) {
+    listener.start([this](const Descriptor& listening, Descriptor connection) {
+      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters{
+          listening.number(), connection.release(), {}};
+      parts_->acceptor->HandleNewConnection(&parameters);
+    });
   }
   parts_->on_failure.emplace(engine.watchdog().trip(), [this] {
     spdlog::critical("{}", parts_->backend.stop_reason().what());
@@ -140,6 +141,7 @@ void Server::end_calls() {
   // Their stripes are new calls, which gRPC is about to refuse.
   parts_->transfers.close(deadline);
   parts_->stopping.request_stop();
+  parts_->listeners.clear();
   parts_->grpc->Shutdown(deadline);
   parts_->on_failure.reset();
 }

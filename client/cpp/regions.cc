@@ -7,6 +7,7 @@
 #include <iterator>
 #include <utility>
 
+#include "engine/core/error.h"
 #include "proto/handover.h"
 #include "tensorhold/v1/tensorhold.pb.h"
 
@@ -87,7 +88,13 @@ std::shared_ptr<Region> Regions::take_buffers(std::size_t size, Deadline deadlin
       if (buffers->is_open()) return buffers;
     }
   }
-  return open(size, true, deadline);
+  try {
+    return open(size, true, deadline);
+  } catch (const Error& error) {
+    // A server with no room for another holder of memory has none to spare.
+    if (error.code() != ErrorCode::kResourceExhausted) throw;
+    return nullptr;
+  }
 }
 
 void Regions::give_back(std::shared_ptr<Region> buffers) {

@@ -28,6 +28,9 @@ class Descriptor {
   int number() const { return number_; }
   explicit operator bool() const { return number_ >= 0; }
 
+  /// Leaves closing it to the caller.
+  int release() { return std::exchange(number_, -1); }
+
  private:
   int number_;
 };

@@ -10,7 +10,7 @@ BUILD_PACKAGES=(
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev libssl-dev zlib1g-dev
 )
-TEST_PACKAGES=(libgtest-dev)
+TEST_PACKAGES=(libgtest-dev openssl)
 LLVM=22
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -27,7 +27,7 @@ Packages are installed by these scripts on Debian 12, Ubuntu 24.04 and later. El
   gRPC 1.51 for C++, with its protoc plugin; Protocol Buffers, with protoc
   Abseil; CLI11; fmt; Highway; libzip; nlohmann-json; OpenBLAS; OpenSSL; prometheus-cpp;
   spdlog; xxHash
-  for the tests: GoogleTest
+  for the tests: GoogleTest, and the openssl command
   for a GPU: the CUDA toolkit, 12 or later
 Then run the script again with TENSORHOLD_SKIP_APT=1.
 END

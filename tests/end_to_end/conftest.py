@@ -2,12 +2,11 @@ import functools
 import os
 import zlib
 
-import grpc
 import numpy as np
 import pytest
 
 import tensorhold
-from servers import METRICS, Server, memory_used, run_command, wait_until
+from servers import METRICS, Server, memory_used, require_gpu, run_command, wait_until
 from trials import Trial
 
 LAYOUTS = {
@@ -24,17 +23,10 @@ LAYOUTS = {
 }
 
 
-@functools.cache
-def has_gpu():
-    with Server() as server:
-        return "device cuda:0" in server.log
-
-
 @pytest.fixture(scope="session", params=LAYOUTS)
 def server(request):
-    if request.param != "host" and not has_gpu():
-        assert "TENSORHOLD_REQUIRE_GPU" not in os.environ
-        pytest.skip("needs a GPU")
+    if request.param != "host":
+        require_gpu()
     with Server(*LAYOUTS[request.param], *METRICS) as started:
         yield started
 
@@ -50,7 +42,7 @@ def hold(server):
 
 @pytest.fixture
 def channel(server):
-    with grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as opened:
+    with server.open_channel() as opened:
         yield opened
 
 

@@ -1,6 +1,7 @@
 """Starting real servers for tests."""
 
 import contextlib
+import functools
 import os
 import re
 import signal
@@ -10,8 +11,15 @@ import time
 import urllib.request
 from pathlib import Path
 
+import grpc
+import pytest
+
+import tensorhold
+
 ROOT = Path(__file__).parents[2]
 BIN = Path(os.environ.get("TENSORHOLD_TEST_BIN", ROOT / "build" / "bin"))
+# Whether the trials that CI runs in a short form run in full.
+IS_LONG = "TENSORHOLD_TEST_LONG" in os.environ
 METRICS = ["--metrics-listen", "127.0.0.1:0"]
 
 
@@ -25,6 +33,7 @@ class Server(contextlib.AbstractContextManager):
 
     def __init__(self, *flags, listen="127.0.0.1:0", **variables):
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115 (closed on exit)
+        self.expected_status = 0
         wrapper = os.environ.get("TENSORHOLD_TEST_WRAPPER", "").split()
         self.process = subprocess.Popen(
             [*wrapper, BIN / "tensorhold-server", "--listen", listen, *flags],
@@ -54,6 +63,16 @@ class Server(contextlib.AbstractContextManager):
         self.process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WNOWAIT)
 
+    def kill(self):
+        self.expected_status = -signal.SIGKILL
+        self.process.kill()
+
+    def connect(self, **options):
+        return tensorhold.connect(self.address, **{"timeout": 120} | options)
+
+    def open_channel(self, *options):
+        return grpc.insecure_channel(self.address, [("grpc.enable_http_proxy", 0), *options])
+
     def mappings(self):
         return Path(f"/proc/{self.process.pid}/maps").read_text()
 
@@ -65,9 +84,32 @@ class Server(contextlib.AbstractContextManager):
         with self._log:
             self.process.terminate()
             try:
-                assert self.process.wait(60) == 0, self.log
+                assert self.process.wait(60) == self.expected_status, self.log
             finally:
                 self.process.kill()
+
+
+@functools.cache
+def has_gpu():
+    with Server() as server:
+        return "device cuda:0" in server.log
+
+
+def require_gpu():
+    if not has_gpu():
+        assert "TENSORHOLD_REQUIRE_GPU" not in os.environ
+        pytest.skip("needs a GPU")
+
+
+def fail_to_start(*flags, **variables):
+    """Returns the log."""
+    environment = clean_environment(TENSORHOLD_LISTEN="127.0.0.1:0") | variables
+    command = [BIN / "tensorhold-server", *flags]
+    result = subprocess.run(
+        command, env=environment, capture_output=True, text=True, timeout=60, check=False
+    )
+    assert result.returncode in (1, 2)
+    return result.stderr
 
 
 def wait_until(condition, seconds=60):

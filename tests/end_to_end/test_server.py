@@ -11,18 +11,8 @@ import numpy as np
 import pytest
 
 import tensorhold
-from servers import BIN, ROOT, Server, clean_environment, memory_used, wait_until
+from servers import ROOT, Server, clean_environment, fail_to_start, memory_used, wait_until
 from tensorhold.v1 import tensorhold_pb2 as pb
-
-
-def fail_to_start(*flags, **variables):
-    environment = clean_environment(TENSORHOLD_LISTEN="127.0.0.1:0") | variables
-    command = [BIN / "tensorhold-server", *flags]
-    result = subprocess.run(
-        command, env=environment, capture_output=True, text=True, timeout=60, check=False
-    )
-    assert result.returncode in (1, 2)
-    return result.stderr
 
 
 def test_without_a_gpu_the_log_says_why():
@@ -57,6 +47,14 @@ def test_a_variable_sets_a_flag_unless_the_flag_is_given():
 def test_a_bad_flag_or_variable_is_named(flag, value, cause):
     assert cause in fail_to_start(f"--{flag}", value)
     assert cause in fail_to_start(**{"TENSORHOLD_" + flag.upper().replace("-", "_"): value})
+
+
+def test_a_host_name_is_served_and_its_port_is_free_at_once_after_a_kill():
+    with Server("--devices", "cpu", listen="localhost:0") as first, first.connect() as hold:
+        assert hold.list() == []
+        first.kill()
+    with Server("--devices", "cpu", listen=first.address) as second, second.connect() as hold:
+        assert hold.list() == []
 
 
 def test_a_second_server_cannot_share_the_port():

@@ -190,7 +190,7 @@ def test_a_socket_is_taken_over_only_from_a_server_that_is_dead(tmp_path):
     with Server("--devices", "cpu", listen=f"unix:{tmp_path}/socket") as server:
         assert "another program does" in refusal(tmp_path / "socket")
         assert "not a socket" in refusal(tmp_path / "file")
-        assert "folder cannot be written" in refusal(tmp_path / "missing" / "socket")
+        assert "No such file" in refusal(tmp_path / "missing" / "socket")
         assert "cpu" in run_command(server.address, "info")
     assert (tmp_path / "file").read_text() == "precious"
 

@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
+import grpc
 import numpy as np
 
 from tensorhold import _forks
@@ -83,7 +84,7 @@ class Regions:
             while region is None or not region.call.is_active():
                 region = self._idle_buffers.pop()
         if region is None or not region.call.is_active():
-            region = self._open(attempt, size, if_spare=True)
+            region = self._open_spare(attempt, size)
         try:
             yield region
         except BaseException:
@@ -93,6 +94,15 @@ class Regions:
             raise
         if region is not None:
             self._idle_buffers.append(region)
+
+    def _open_spare(self, attempt: Attempt, size: int) -> Region | None:
+        try:
+            return self._open(attempt, size, if_spare=True)
+        except grpc.RpcError as error:
+            # A server with no room for another holder of memory has none to spare.
+            if error.code() != grpc.StatusCode.RESOURCE_EXHAUSTED:
+                raise
+            return None
 
     def _open(self, attempt: Attempt, size: int, *, if_spare: bool) -> Region | None:
         if not self._is_possible:
