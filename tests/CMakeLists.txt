@@ -39,6 +39,14 @@ add_executable(tensorhold-tests
   server/device_failure_test.cc)
 target_link_libraries(tensorhold-tests PRIVATE
   tensorhold_test_support tensorhold_server tensorhold_client tensorhold_wire GTest::gtest_main)
+add_library(tensorhold_grpc_for_tsan OBJECT EXCLUDE_FROM_ALL support/grpc_for_tsan.cc)
+target_link_libraries(tensorhold_grpc_for_tsan PRIVATE gRPC::grpc++ ${CMAKE_DL_LIBS})
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES -fsanitize=thread)
+  foreach(program tensorhold tensorhold-server tensorhold-tests)
+    target_link_libraries(${program} PRIVATE tensorhold_grpc_for_tsan)
+  endforeach()
+endif()
+
 add_test(NAME tensorhold-tests COMMAND tensorhold-tests --gtest_brief=1)
 
 add_subdirectory(fuzz)

@@ -16,7 +16,9 @@ Array block(float value, std::size_t size_bytes = kArrayBytes) {
 
 class Spilling : public ::testing::Test {
  protected:
-  Spilling() {
+  explicit Spilling(std::size_t host_bytes = 8 * kArrayBytes)
+      : engine(cpu::open_host({.memory_limit = host_bytes}), simulator.open_gpus(),
+               TestEngine::fine_grained()) {
     engine.put("a", block(1));
     engine.put("b", block(2));
     engine.put("c", block(3));
@@ -30,8 +32,12 @@ class Spilling : public ::testing::Test {
   }
 
   Simulator simulator{{.memory_limit = (3 * kArrayBytes) + kKiB}};
-  TestEngine engine{cpu::open_host({.memory_limit = 8 * kArrayBytes}), simulator.open_gpus(),
-                    TestEngine::fine_grained()};
+  TestEngine engine;
+};
+
+class SpillingWithRoom : public Spilling {
+ protected:
+  SpillingWithRoom() : Spilling(kGiB) {}
 };
 
 TEST_F(Spilling, TheColdestArrayLeavesAndComesBackOnUse) {
@@ -63,7 +69,7 @@ TEST_F(Spilling, AnArrayThatIsBeingReadStays) {
   EXPECT_EQ(Array(download.arrays().at(0).type, read_all(download)), block(1));
 }
 
-TEST_F(Spilling, WorkThatNoGpuCouldHoldRunsOnTheHostAndSpillsNothing) {
+TEST_F(SpillingWithRoom, WorkThatNoGpuCouldHoldRunsOnTheHostAndSpillsNothing) {
   engine.put("d", block(4));
   const OpReport report = engine.run_op({"concat", {"a", "b", "c", "d"}, {"whole"}});
   EXPECT_EQ(report.route, Route::kHost);
@@ -86,7 +92,7 @@ TEST_F(Spilling, WithNoRoomAnywhereTheAnswerHasTheBytesAndTheInputsAreIntact) {
   EXPECT_EQ(engine.memory_used(), used);
 }
 
-TEST_F(Spilling, AWorkingSetOfThreeTimesTheGpuStaysOnIt) {
+TEST_F(SpillingWithRoom, AWorkingSetOfThreeTimesTheGpuStaysOnIt) {
   const auto name = [](int i) { return std::string(1, static_cast<char>('a' + (i % 9))); };
   std::array<float, 9> expected{1, 2, 3};
   for (int i = 3; i < 9; ++i) engine.put(name(i), block(0));
