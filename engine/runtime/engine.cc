@@ -209,6 +209,8 @@ void Engine::dispatch(Claims claims, std::stop_token stop,
             [job = std::move(job), lock = std::move(lock)]() mutable { job(std::move(lock)); });
       },
       std::move(stop));
+  // Whatever it would wait for may hang on the device.
+  if (watchdog().trip().stop_requested()) locks_.dismiss_all();
 }
 
 void Engine::tidy_until(const std::stop_token& stop) {

@@ -73,6 +73,7 @@ TEST_F(DeviceFailure, EndsTheCallsThatWaitAndSavesTheRest) {
   engine.machine().examine_devices();
   queued.get();
   waiting.get();
+  expect_failure([&] { hold.get("y"); }).get();
   expect_failure([&] { hold.put("on_host", floats({3}), {.device = "cpu"}); }).get();
   EXPECT_EQ(check_health(server->address()), kNotServing);
 
