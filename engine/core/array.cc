@@ -1,6 +1,6 @@
 #include "engine/core/array.h"
 
-#include <algorithm>
+#include <cstring>
 
 #include "engine/core/fail.h"
 
@@ -16,7 +16,9 @@ Array::Array(ArrayType type, std::vector<std::byte> bytes)
 Array Array::borrow(ArrayType type, Loan loan) { return {std::move(loan), std::move(type)}; }
 
 bool Array::operator==(const Array& other) const {
-  return type_ == other.type_ && std::ranges::equal(bytes(), other.bytes());
+  return type_ == other.type_ &&
+         (bytes().empty() ||
+          std::memcmp(bytes().data(), other.bytes().data(), bytes().size()) == 0);
 }
 
 void Array::check_dtype(Dtype wanted) const {

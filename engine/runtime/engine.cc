@@ -12,9 +12,6 @@
 namespace tensorhold {
 namespace {
 
-/// How many submitted tasks can be on the devices at once.
-constexpr std::size_t kWorkerThreads = 32;
-
 /// Cached memory goes back to the system after one to two of these without use.
 constexpr std::chrono::seconds kIdlePeriod{5};
 
@@ -51,7 +48,7 @@ Engine::Engine(std::unique_ptr<Device> host, Gpus gpus, MachineOptions options,
                LedgerOptions ledger)
     : machine_(std::move(host), std::move(gpus), std::move(options)),
       ledger_(ledger),
-      workers_(kWorkerThreads, true),
+      workers_(machine_.options().worker_threads, true),
       on_failure_(watchdog().trip(), [this] { locks_.dismiss_all(); }),
       janitor_([this](const std::stop_token& stop) { tidy_until(stop); }) {}
 

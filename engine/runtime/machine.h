@@ -36,6 +36,8 @@ struct MachineOptions {
   std::chrono::milliseconds stall_limit = std::chrono::seconds(30);
   /// Their names and descriptions take memory that no limit counts.
   std::size_t max_arrays = 2'000'000;
+  /// How many submitted tasks can be on the devices at once.
+  std::size_t worker_threads = 32;
 };
 
 /// The host and the GPUs, with the links between them that passed their check. Thread-safe.

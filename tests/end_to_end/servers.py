@@ -85,6 +85,7 @@ class Server(contextlib.AbstractContextManager):
             self.process.terminate()
             try:
                 assert self.process.wait(60) == self.expected_status, self.log
+                assert "Sanitizer" not in self.log, self.log
             finally:
                 self.process.kill()
 
@@ -109,6 +110,7 @@ def fail_to_start(*flags, **variables):
         command, env=environment, capture_output=True, text=True, timeout=60, check=False
     )
     assert result.returncode in (1, 2)
+    assert "Sanitizer" not in result.stderr, result.stderr
     return result.stderr
 
 
@@ -130,4 +132,5 @@ def run_command(address, *arguments, status=0, input=None):
         words, env=clean_environment(), input=input, capture_output=True, timeout=120, check=False
     )
     assert result.returncode == status, result.stderr
+    assert b"Sanitizer" not in result.stderr, result.stderr
     return (result.stderr if status else result.stdout).decode()

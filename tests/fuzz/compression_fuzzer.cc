@@ -17,7 +17,8 @@ namespace {
 using Words = std::span<const std::int32_t>;
 using Decoded = std::optional<std::vector<float>>;
 
-constexpr std::int32_t kMaxElements = 100'000;
+/// Enough for the host's team to share the work. Larger counts are cut to a few elements.
+constexpr std::int32_t kMaxElements = 200'000;
 
 Decoded read_bitmap(Words body, std::size_t count, float threshold) {
   if (body.size() != (count / 16) + 1) return std::nullopt;
@@ -75,7 +76,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::vector<std::int32_t> code(size / sizeof(std::int32_t));
   if (code.empty()) return 0;
   std::memcpy(code.data(), data, code.size() * sizeof(std::int32_t));
-  if (code.size() > 1) code[1] = std::min(code[1], kMaxElements);
+  if (code.size() > 1 && code[1] > kMaxElements) code[1] %= 1024;
   for (const bool is_bitmap : {false, true}) compare(engine, code, is_bitmap);
   return 0;
 }

@@ -30,7 +30,7 @@ def files():
 def codes():
     one = np.float32(1).view("i4")
     yield np.array([2, 4, one, 0, -2, 4], "i4").tobytes()
-    yield np.array([200, 70_000, one, 0, *range(1, 60_000, 300)], "i4").tobytes()
+    yield np.array([200, 140_000, one, 0, *range(1, 140_000, 700)], "i4").tobytes()
     yield np.array([20, 20, one, 1, 0x50003, 1], "i4").tobytes()
 
 

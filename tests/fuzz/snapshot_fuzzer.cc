@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "engine/cpu/host.h"
 #include "engine/snapshot/archive.h"
 #include "engine/snapshot/checksum.h"
 #include "tests/fuzz/require.h"
@@ -33,6 +34,8 @@ void lay_out(const TemporaryFolder& folder, std::string manifest, std::string_vi
   folder.write(name, shard);
 }
 
+TestEngine start_engine() { return TestEngine(cpu::open_host(), {}, {.worker_threads = 1}); }
+
 std::map<std::string, Array> lasting_arrays(TestEngine& engine) {
   std::map<std::string, Array> arrays;
   for (const ArrayInfo& info : engine.list()) {
@@ -42,7 +45,7 @@ std::map<std::string, Array> lasting_arrays(TestEngine& engine) {
 }
 
 void restore(const std::filesystem::path& path) {
-  TestEngine engine;
+  TestEngine engine = start_engine();
   std::unique_ptr<snapshot::Archive> archive;
   try {
     archive = std::make_unique<snapshot::Archive>(engine, path);
@@ -56,7 +59,7 @@ void restore(const std::filesystem::path& path) {
   engine.put("new", floats({1}));
   archive->save();
   archive.reset();
-  TestEngine again;
+  TestEngine again = start_engine();
   const snapshot::Archive reopened(again, path);
   require(lasting_arrays(again) == lasting_arrays(engine), "what was restored is saved whole");
 }

@@ -3,8 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cstdint>
+#include <cstring>
 #include <memory>
-#include <span>
 #include <utility>
 
 #include "engine/device/memory_pool.h"
@@ -17,9 +18,14 @@ constexpr std::byte kPoison{0xDB};
 
 }  // namespace
 
-void SimulatedMemory::Allocation::toggle() const {
+// It runs twice for each command, over whole blocks, which would take most of a sanitizer's time.
+[[gnu::no_sanitize("address", "thread", "undefined")]] void SimulatedMemory::Allocation::toggle()
+    const {
   if (owner == kStaging) return;
-  for (std::byte& byte : std::span(data, size)) byte ^= std::byte{0x5A};
+  using Word [[gnu::may_alias]] = std::uint64_t;
+  const std::size_t words = size / sizeof(Word);
+  for (std::size_t i = 0; i < words; ++i) reinterpret_cast<Word*>(data)[i] ^= 0x5A5A5A5A5A5A5A5AU;
+  for (std::size_t i = words * sizeof(Word); i < size; ++i) data[i] ^= std::byte{0x5A};
 }
 
 SimulatedMemory::~SimulatedMemory() { EXPECT_EQ(live_.size(), 0U) << "blocks were leaked"; }
@@ -37,8 +43,10 @@ void SimulatedMemory::release(const std::byte* data) {
   auto node = live_.extract(data);
   ASSERT_FALSE(node.empty()) << "a block was freed twice";
   Allocation& block = node.mapped();
-  std::fill_n(block.data, block.size, kPoison);
-  EXPECT_TRUE(std::ranges::all_of(block.storage, [](std::byte byte) { return byte == kPoison; }))
+  std::memset(block.data, static_cast<int>(kPoison), block.size);
+  const auto is_poison = [](std::byte byte) { return byte == kPoison; };
+  EXPECT_TRUE(std::all_of(block.storage.data(), block.data, is_poison) &&
+              std::all_of(block.data + block.size, std::to_address(block.storage.end()), is_poison))
       << "a guard zone was written";
 }
 
