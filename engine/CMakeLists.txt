@@ -98,6 +98,7 @@ target_link_libraries(tensorhold_cuda PUBLIC tensorhold_device)
 add_library(tensorhold_runtime
   runtime/array_tape.cc
   runtime/batching.cc
+  runtime/capture_gate.cc
   runtime/combiner.cc
   runtime/coverage.cc
   runtime/engine.cc

@@ -8,6 +8,7 @@ add_library(tensorhold_server
   holding_calls.cc
   list_call.cc
   listener.cc
+  logging.cc
   metrics.cc
   permit.cc
   pipeline_call.cc
@@ -24,7 +25,12 @@ add_library(tensorhold_server
 target_link_libraries(tensorhold_server
   PUBLIC tensorhold_snapshot tensorhold_cpu tensorhold_cuda spdlog::spdlog
   PRIVATE tensorhold_wire gRPC::grpc++_reflection prometheus-cpp::pull CLI11::CLI11
-    OpenSSL::Crypto)
+    OpenSSL::Crypto nlohmann_json::nlohmann_json)
+if(gRPC_VERSION VERSION_GREATER_EQUAL 1.65)
+  target_compile_definitions(tensorhold_server PRIVATE TENSORHOLD_GRPC_LOGS_THROUGH_ABSEIL)
+  target_link_libraries(tensorhold_server
+    PRIVATE absl::log_globals absl::log_initialize absl::log_sink_registry)
+endif()
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O1)
 

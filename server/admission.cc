@@ -1,22 +1,40 @@
 #include "server/admission.h"
 
 #include <string_view>
+#include <thread>
+#include <utility>
 
 #include "proto/credentials.h"
+#include "server/tickets.h"
 
 namespace tensorhold {
 
-Admission Gate::admit(const grpc::CallbackServerContext& context, Method method) {
+Admission Gate::admit(const grpc::CallbackServerContext& context, Method method,
+                      std::size_t request_bytes) {
   std::string_view authorization;
   if (tokens_.are_required()) {
     const auto& metadata = context.client_metadata();
     if (const auto found = metadata.find(wire::kAuthorization); found != metadata.end())
       authorization = {found->second.data(), found->second.size()};
   }
-  const bool only_waits = method == Method::kWait || method == Method::kOpenSession ||
-                          method == Method::kOpenSharedMemory;
-  return {method, Quota::Share(bytes_), tokens_.authenticate(authorization),
-          Quota::Share(only_waits ? waits_ : calls_, 1)};
+  std::shared_ptr<const Permit> permit = tokens_.authenticate(authorization);
+  Quota::Share presence(present_, 1);
+  if (is_closed_) throw server_stopping();
+
+  const bool is_stripe = method == Method::kWriteStripe || method == Method::kReadStripe ||
+                         method == Method::kCopyStripe;
+  const bool mostly_waits = method == Method::kWait || method == Method::kOpenSession ||
+                            method == Method::kOpenSharedMemory || method == Method::kPipeline;
+  Quota& places = is_stripe ? stripes_ : calls_;
+  return {method, Quota::Share(is_stripe ? stripe_bytes_ : bytes_, request_bytes),
+          std::move(presence), std::move(permit), Quota::Share(mostly_waits ? waits_ : places, 1)};
+}
+
+void Gate::close(std::chrono::system_clock::time_point deadline) {
+  is_closed_ = true;
+  while (present_.taken() > 0 && std::chrono::system_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
 }
 
 }  // namespace tensorhold

@@ -2,7 +2,10 @@
 
 #include <grpcpp/server_context.h>
 
+#include <atomic>
+#include <chrono>
 #include <cstddef>
+#include <limits>
 #include <memory>
 #include <optional>
 
@@ -19,17 +22,21 @@ struct Admission {
   Method method;
   /// Of the memory that messages and their descriptions take.
   Quota::Share bytes;
+  /// Lasts until gRPC is done with the call, while the others go as it finishes.
+  Quota::Share presence;
   std::shared_ptr<const Permit> permit{};
   std::optional<Quota::Share> place{};
 };
 
-/// Lets in the calls that have a token, while there is room for them. Calls that only wait have
-/// room of their own, so that they cannot keep out the work that they wait for. Thread-safe.
+/// Lets in the calls that have a token, while there is room for them. Calls that mostly wait have
+/// room of their own, and so have stripes; so neither keeps out the work that it waits for.
+/// Thread-safe.
 class Gate : Immovable {
  public:
   struct Limits {
+    /// And as many stripes.
     std::size_t calls;
-    /// Waits, sessions and holders of shared memory.
+    /// Waits, sessions, pipelines and holders of shared memory.
     std::size_t waits;
     std::size_t bytes;
   };
@@ -37,20 +44,35 @@ class Gate : Immovable {
   Gate(const Tokens& tokens, Limits limits)
       : tokens_(tokens),
         calls_("calls in progress", limits.calls),
+        stripes_("stripes in progress", limits.calls),
         waits_("waits and sessions", limits.waits),
-        bytes_("bytes of requests in progress", limits.bytes) {}
+        bytes_("bytes of requests in progress", limits.bytes),
+        stripe_bytes_("bytes of requests for stripes", limits.bytes / 4) {}
 
-  /// Throws kUnauthenticated or kResourceExhausted.
-  Admission admit(const grpc::CallbackServerContext& context, Method method);
+  /// Throws kUnauthenticated or kResourceExhausted; or kUnavailable once it has closed.
+  Admission admit(const grpc::CallbackServerContext& context, Method method,
+                  std::size_t request_bytes);
 
   /// For a call that is only to be told why it was refused.
-  Admission turn_away(Method method) { return {method, Quota::Share(bytes_)}; }
+  Admission turn_away(Method method) {
+    return {method, Quota::Share(bytes_), Quota::Share(present_)};
+  }
+
+  /// Refuses calls from now on, and waits for those that it has let in.
+  void close(std::chrono::system_clock::time_point deadline);
+
+  std::size_t calls_in_progress() const { return calls_.taken() + stripes_.taken(); }
+  std::size_t waits() const { return waits_.taken(); }
 
  private:
   const Tokens& tokens_;
   Quota calls_;
+  Quota stripes_;
   Quota waits_;
   Quota bytes_;
+  Quota stripe_bytes_;
+  Quota present_{"calls", std::numeric_limits<std::size_t>::max()};
+  std::atomic<bool> is_closed_ = false;
 };
 
 }  // namespace tensorhold

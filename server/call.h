@@ -82,8 +82,11 @@ class ServerCall : public Reactor {
   grpc::CallbackServerContext& context() const { return opening_.context; }
   const Permit& permit() const { return *opening_.admission.permit; }
 
-  /// Counts so much memory as the call's, in place of what it had. Throws if there is no room.
-  void hold_bytes(std::size_t size) { opening_.admission.bytes.resize(size); }
+  /// Counts so much memory as the call's, in place of what it had; and the request, which gRPC
+  /// keeps. Throws if there is no room.
+  void hold_bytes(std::size_t size) {
+    opening_.admission.bytes.resize(size + (opening_.request ? opening_.request->Length() : 0));
+  }
 
   /// Parses a message if there is room for it, which the call then holds.
   template <class Message>

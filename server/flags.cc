@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cstdlib>
 #include <functional>
 #include <optional>
 #include <string>
@@ -83,14 +84,18 @@ spdlog::level::level_enum parse_log_level(const std::string& text) {
   return level;
 }
 
+std::string variable_for(const std::string& flag) {
+  std::string variable = "TENSORHOLD_" + flag;
+  std::ranges::transform(variable, variable.begin(), [](unsigned char c) {
+    return c == '-' ? '_' : static_cast<char>(std::toupper(c));
+  });
+  return variable;
+}
+
 /// Adds --some-flag, which TENSORHOLD_SOME_FLAG also sets. Values are checked by `apply` and not by
 /// CLI11's validators, which pass over a bad variable in silence.
 void add_flag(CLI::App& app, const std::string& name, const std::string& value_name,
               const std::string& help, const std::function<void(const std::string&)>& apply) {
-  std::string variable = "TENSORHOLD_" + name;
-  std::ranges::transform(variable, variable.begin(), [](unsigned char c) {
-    return c == '-' ? '_' : static_cast<char>(std::toupper(c));
-  });
   const auto checked = [name, apply](const std::string& text) {
     try {
       apply(text);
@@ -100,7 +105,7 @@ void add_flag(CLI::App& app, const std::string& name, const std::string& value_n
   };
   app.add_option_function<std::string>("--" + name, checked, help)
       ->type_name(value_name)
-      ->envname(variable);
+      ->envname(variable_for(name));
 }
 
 /// An empty value, as an unset variable in a script gives, must not turn a safeguard off.
@@ -110,6 +115,9 @@ void add_path(CLI::App& app, const std::string& name, const std::string& value_n
     if (text.empty()) reject("the path is empty");
     path = text;
   });
+  // CLI11 takes an empty variable for one that is not set.
+  const char* value = std::getenv(variable_for(name).c_str());  // NOLINT(concurrency-mt-unsafe)
+  if (value != nullptr && *value == '\0') app.get_option("--" + name)->force_callback();
 }
 
 void add_access_flags(CLI::App& app, AccessOptions& access) {
@@ -168,7 +176,8 @@ std::variant<Flags, int> parse_flags(int argc, const char* const* argv) {
            [&](Text text) { flags.machine.max_arrays = parse_integer(text, 1, kMaxCount); });
   add_flag(app, "max-calls", "N", "The most calls that run or are queued (default 16384)",
            [&](Text text) { flags.server.max_calls = parse_integer(text, 1, kMaxCount); });
-  add_flag(app, "max-waits", "N", "The most waits and sessions that are open (default 65536)",
+  add_flag(app, "max-waits", "N",
+           "The most waits, sessions and pipelines that are open (default 65536)",
            [&](Text text) { flags.server.max_waits = parse_integer(text, 1, kMaxCount); });
   add_path(app, "data-dir", "DIR", "Where to keep a snapshot of the arrays (default nowhere)",
            flags.server.data_dir);
@@ -185,6 +194,12 @@ std::variant<Flags, int> parse_flags(int argc, const char* const* argv) {
            });
   add_flag(app, "log-level", "LEVEL", "debug, info, warning, error or off (default info)",
            [&](Text text) { flags.log_level = parse_log_level(text); });
+
+  add_flag(app, "log-format", "text|json", "How each line of the log is written (default text)",
+           [&](Text text) {
+             if (text != "text" && text != "json") reject("{} is not text or json", quote(text));
+             flags.log_format = text == "json" ? LogFormat::kJson : LogFormat::kText;
+           });
 
   try {
     app.parse(argc, argv);

@@ -9,6 +9,7 @@
 #include "engine/cpu/host.h"
 #include "engine/cuda/gpus.h"
 #include "engine/runtime/machine.h"
+#include "server/logging.h"
 #include "server/server.h"
 
 namespace tensorhold {
@@ -22,6 +23,7 @@ struct Flags {
   cuda::GpuOptions gpus;
   MachineOptions machine;
   spdlog::level::level_enum log_level = spdlog::level::info;
+  LogFormat log_format = LogFormat::kText;
 };
 
 /// The flags; or, once it has printed help, the version or a mistake, the status to exit with.

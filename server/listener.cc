@@ -20,8 +20,6 @@
 namespace tensorhold {
 namespace {
 
-constexpr rlim_t kSpareDescriptors = 64;
-
 /// Returns 0, or the cause of the failure. The endpoint gets the port that was bound.
 int listen_on(Endpoint& endpoint, std::chrono::milliseconds patience,
               std::vector<Descriptor>& sockets) {
@@ -42,13 +40,6 @@ int listen_on(Endpoint& endpoint, std::chrono::milliseconds patience,
   }
   sockets.push_back(std::move(made));
   return 0;
-}
-
-/// A new descriptor has the lowest number that is free, so its number tells how many are left.
-bool takes_a_spare(const Descriptor& connection) {
-  rlimit limit{};
-  return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-         connection.number() + kSpareDescriptors >= limit.rlim_cur;
 }
 
 }  // namespace
@@ -104,7 +95,7 @@ void Listener::work(const std::stop_token& stop, const Accept& accept) const {
       if (!connection) {
         // The connection stays in the queue, so trying again at once would spin.
         if (errno != EAGAIN) std::this_thread::sleep_for(std::chrono::milliseconds(10));
-      } else if (!takes_a_spare(connection)) {
+      } else if (!connection.is_one_of_the_last()) {
         accept(listening, std::move(connection));
       } else if (const auto now = std::chrono::steady_clock::now(); now >= next_warning) {
         spdlog::warn("refusing connections, at the limit on open files (ulimit -n)");

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <pthread.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
@@ -92,8 +91,6 @@ void serve(const Flags& flags) {
 int main(int argc, char** argv) try {
   tensorhold::keep_freed_memory();
   tensorhold::raise_descriptor_limit();
-  spdlog::set_default_logger(spdlog::stderr_color_mt("server"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
   // Neither a reader of the log that goes away nor a limit on files may take the arrays with it.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);
@@ -101,7 +98,7 @@ int main(int argc, char** argv) try {
   const auto parsed = tensorhold::parse_flags(argc, argv);
   if (const int* status = std::get_if<int>(&parsed)) return *status;
   const auto& flags = std::get<tensorhold::Flags>(parsed);
-  spdlog::set_level(flags.log_level);
+  tensorhold::start_logging(flags.log_format, flags.log_level);
   tensorhold::serve(flags);
   spdlog::info("stopped");
   return EXIT_SUCCESS;

@@ -33,6 +33,8 @@ constexpr int kMaxRequestBytes = 64 * kMiB;
 /// answer. That ends the sessions, waits and uploads of one whose machine has vanished.
 constexpr int kKeepaliveMilliseconds = 30'000;
 
+constexpr std::chrono::seconds kTimeToHangUp{1};
+
 /// Requests in progress may take this much beside the host's limit.
 std::size_t bytes_for_requests(const Engine& engine) {
   return std::max(256 * kMiB, engine.host_memory().limit() / 8);
@@ -142,7 +144,9 @@ void Server::end_calls() {
   parts_->transfers.close(deadline);
   parts_->stopping.request_stop();
   parts_->listeners.clear();
-  parts_->grpc->Shutdown(deadline);
+  parts_->gate.close(deadline);
+  // gRPC would wait until the deadline for a connection that has said nothing.
+  parts_->grpc->Shutdown(std::min(deadline, std::chrono::system_clock::now() + kTimeToHangUp));
   parts_->on_failure.reset();
 }
 

@@ -109,7 +109,9 @@ class Service final : public ServiceBase {
   Reactor* admit(Method method, Reactor* (*start)(Opening), Context& context,
                  const Buffer* request = nullptr, Buffer* response = nullptr) {
     try {
-      return start({backend_, context, backend_.gate.admit(context, method), request, response});
+      const std::size_t size = request != nullptr ? request->Length() : 0;
+      return start(
+          {backend_, context, backend_.gate.admit(context, method, size), request, response});
     } catch (const std::exception& exception) {
       auto* refused = new ServerCall<Reactor>(
           {backend_, context, backend_.gate.turn_away(method), request, response});

@@ -37,8 +37,8 @@ Snapshots::Snapshots(Engine& engine, const std::string& data_dir, std::chrono::s
   const SnapshotInfo& restored = archive_.restored();
   spdlog::info("restored {} arrays, of {}, from {}", restored.array_count,
                format_bytes(restored.size_bytes), quote(data_dir));
-  for (const std::filesystem::path& path : archive_.rescues()) {
-    spdlog::warn("'{}' has arrays that were saved after a device failed, and is not loaded",
+  for (const std::filesystem::path& path : archive_.set_aside()) {
+    spdlog::warn("'{}' has arrays that the snapshot may lack, and is not loaded",
                  plain_text(path.string()));
   }
 }

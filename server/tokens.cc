@@ -77,13 +77,13 @@ std::vector<Permit> parse_tokens(std::string_view text) {
       throw error.within(fmt::format("line {}", number));
     }
   }
-  if (permits.empty()) reject("it has no tokens");
   return permits;
 }
 
 Tokens::Tokens(std::string path)
     : path_(std::move(path)), permits_(std::make_shared<std::vector<Permit>>(1)) {
-  if (!path_.empty()) reload();
+  // Later, an empty file is how to revoke the last one.
+  if (!path_.empty() && reload() == 0) reject("the token file {} has no tokens", quote(path_));
 }
 
 std::size_t Tokens::reload() {
@@ -103,13 +103,12 @@ std::shared_ptr<const Permit> Tokens::authenticate(std::string_view authorizatio
   std::unique_lock lock(mutex_);
   std::shared_ptr<const std::vector<Permit>> permits = permits_;
   lock.unlock();
-  const Permit* found = &permits->front();
-  if (path_.empty()) return {std::move(permits), found};
+  if (path_.empty()) return {permits, &permits->front()};
 
   if (strcasecmp(std::string(take_word(authorization)).c_str(), "Bearer") != 0)
     fail(ErrorCode::kUnauthenticated, "the server needs a bearer token, and the call has none");
   const std::string digest = digest_of(authorization);
-  found = nullptr;
+  const Permit* found = nullptr;
   for (const Permit& permit : *permits) {
     if (CRYPTO_memcmp(permit.holder.data(), digest.data(), digest.size()) == 0) found = &permit;
   }

@@ -28,7 +28,8 @@ class PublishingCall : public ReadingCall<Reactor> {
   template <class Message>
   std::size_t make_room(grpc::ByteBuffer& message) {
     const std::size_t weight = weigh(message, *Message::descriptor());
-    this->hold_bytes(declared_bytes_ + weight);
+    // Once it has its memory it must get through, since others may wait for that.
+    if (!upload_) this->hold_bytes(declared_bytes_ + weight);
     return weight;
   }
 
@@ -61,6 +62,7 @@ class PublishingCall : public ReadingCall<Reactor> {
     if (const std::optional<Version> earlier = engine.recall(*upload_))
       return conclude_with(*earlier);
     engine.admit(*upload_, this->cancellation(), this->template then<void>([this, step] {
+      this->hold_bytes(declared_bytes_);
       on_eviction_.emplace(upload_->cargo()->eviction(), [this] {
         this->interrupt(
             {ErrorCode::kUnavailable, "the upload stalled while others waited for its memory"});
@@ -111,7 +113,7 @@ class UploadCall final : public PublishingCall<RawReader> {
     offload([this, &message] {
       const std::size_t weight = make_room<v1::UploadRequest>(message);
       parcel_ = std::make_unique<wire::Parcel<v1::UploadRequest>>(message);
-      declare(parcel_->fields(), weight);
+      declare(parcel_->fields(), weight - parcel_->data().size());
       if (parcel_->data().size() == 0) return proceed();
       with_stripe([this] {
         read_ahead();

@@ -91,9 +91,10 @@ Error Dialer::explain(const Error& error) const {
   const std::string message = error.what();
   const auto says = [&](const char* text) { return message.find(text) != std::string::npos; };
   if (!says("Socket closed") && !says("reset by peer") && !says("Broken pipe")) return error;
-  return {error.code(), message + (uses_tls_ ? "; the server may want a client certificate that "
-                                               "it trusts, or may not use TLS"
-                                             : "; the server may want TLS")};
+  return {error.code(),
+          message + (uses_tls_ ? "; the server may want a client certificate that "
+                                 "it trusts, or may not use TLS"
+                               : "; the server may want TLS, or have too many connections")};
 }
 
 }  // namespace tensorhold

@@ -1,6 +1,7 @@
 #include "engine/core/descriptor.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -17,6 +18,13 @@ void fail_with_errno(ErrorCode code, std::string_view action) {
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
+}
+
+bool Descriptor::is_one_of_the_last() const {
+  constexpr rlim_t kLast = 64;
+  rlimit limit{};
+  // A new descriptor has the lowest number that is free.
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && number_ + kLast >= limit.rlim_cur;
 }
 
 Mapping::Mapping(const Descriptor& file, std::size_t size) : data_(nullptr, {size}) {

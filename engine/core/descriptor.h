@@ -28,6 +28,10 @@ class Descriptor {
   int number() const { return number_; }
   explicit operator bool() const { return number_ >= 0; }
 
+  /// Whether a new one has taken one of the last that the process may open, which a server keeps
+  /// for its snapshots.
+  bool is_one_of_the_last() const;
+
   /// Leaves closing it to the caller.
   int release() { return std::exchange(number_, -1); }
 

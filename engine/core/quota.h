@@ -45,6 +45,8 @@ class Quota : Immovable {
   /// `noun` is what errors call the things counted.
   Quota(std::string_view noun, std::size_t limit) : noun_(noun), limit_(limit) {}
 
+  std::size_t taken() const { return taken_; }
+
  private:
   void take(std::size_t count) {
     std::size_t taken = taken_;

@@ -100,6 +100,11 @@ std::byte* MemoryPool::take_fresh(std::size_t size) {
     if (std::byte* data = source_->allocate(size)) return data;
     evict_all();
     if (std::byte* data = source_->allocate(size)) return data;
+    // Another process may have taken what the limit counts on.
+    if (relief_ && relief_(room() + size)) {
+      evict_all();
+      if (std::byte* data = source_->allocate(size)) return data;
+    }
     fail(ErrorCode::kResourceExhausted, "{} is out of memory, and {} bytes are needed", name_,
          size);
   } catch (...) {

@@ -130,9 +130,8 @@ class Engine : Immovable {
   Machine& machine() { return machine_; }
 
   /// See Store::capture.
-  Store::Capture capture() {
-    return store_.capture([this] { locks_.outwait_writers(); });
-  }
+  Store::Capture capture() { return store_.capture(); }
+  std::uint64_t commit_count() const { return store_.commit_count(); }
 
   /// Takes up where a capture left off, before any other use.
   void restore(Store::Capture capture);

@@ -87,7 +87,18 @@ Claims check_request(const Request& request, std::vector<std::string> writes) {
 Response execute_request(Machine& machine, Store& store, const Request& request,
                          const std::stop_token& stop, const Prelude& prelude) {
   check_not_cancelled(stop);
-  const std::unique_ptr<Plan> plan = make_plan(machine, store, request, prelude, true);
+  CaptureGate::Entry entry = store.gate().enter();
+  std::unique_ptr<Plan> plan;
+  try {
+    plan = make_plan(machine, store, request, prelude, true, {.overwrites = entry.pass != nullptr});
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kResourceExhausted || !entry.meets_snapshot) throw;
+    // What a snapshot holds can be neither overwritten nor spilled until it has been saved.
+    entry.pass.reset();
+    entry.pass = store.gate().enter_after_snapshot(stop);
+    check_not_cancelled(stop);
+    plan = make_plan(machine, store, request, prelude, true);
+  }
   check_not_cancelled(stop);
   return plan->run_and_commit(store);
 }

@@ -130,7 +130,8 @@ Members::Members(Transaction& transaction, const Call& call, OutputUse use) : ca
   for (const Operand& input : call.inputs) {
     std::vector<NamedArray>& own = inputs_.emplace_back();
     if (!names_group(input)) continue;
-    own = *input.name() == first ? names_ : members_of(transaction, *input.name());
+    const bool is_leader = &input == std::to_address(leader);
+    own = is_leader ? names_ : members_of(transaction, *input.name());
     if (own.empty()) fail_missing(*input.name());
     if (own.size() != size()) check_alike(*input.name(), own, first, names_);
   }

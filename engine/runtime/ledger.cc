@@ -71,7 +71,8 @@ void Ledger::restore(const Receipts& receipts) {
   if (receipts.forgotten_until() == 0) return;
   const std::scoped_lock lock(mutex_);
   const WallTime forgotten{std::chrono::microseconds(receipts.forgotten_until())};
-  forgotten_until_ = std::max(forgotten_until_, std::min(from_wall_time(forgotten), Clock::now()));
+  forgotten_until_ =
+      std::max(forgotten_until_, std::min(WallClock().from_wall_time(forgotten), Clock::now()));
 }
 
 void Ledger::forget_old() {

@@ -1,6 +1,7 @@
 #include "engine/runtime/name_locks.h"
 
 #include <algorithm>
+#include <condition_variable>
 #include <utility>
 
 namespace tensorhold {
@@ -66,15 +67,6 @@ NameLocks::Lock NameLocks::seize(std::vector<std::string> names, const Claims* o
   return lock_of(ticket);
 }
 
-void NameLocks::outwait_writers() {
-  std::unique_lock lock(mutex_);
-  for (Ticket& ticket : queue_) {
-    if (ticket.granted || ticket.claims.writes.names().empty()) continue;
-    if (!std::exchange(ticket.is_outwaited, true)) ++outwaited_count_;
-  }
-  outwaited_ended_.wait(lock, [this] { return outwaited_count_ == 0; });
-}
-
 void NameLocks::place(Queue::iterator ticket, Grants& grants) {
   for (auto earlier = ticket; earlier != queue_.begin();) {
     if (conflict((--earlier)->claims, ticket->claims)) return earlier->blocked.push_back(ticket);
@@ -95,7 +87,6 @@ void NameLocks::release(Queue::iterator ticket) {
   {
     const std::scoped_lock lock(mutex_);
     const std::vector<Queue::iterator> blocked = std::move(ticket->blocked);
-    if (ticket->is_outwaited && --outwaited_count_ == 0) outwaited_ended_.notify_all();
     queue_.erase(ticket);
     for (const Queue::iterator later : blocked) place(later, grants);
   }

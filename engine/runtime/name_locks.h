@@ -1,7 +1,5 @@
 #pragma once
 
-#include <condition_variable>
-#include <cstddef>
 #include <functional>
 #include <list>
 #include <memory>
@@ -48,9 +46,6 @@ class NameLocks : Immovable {
   void dismiss_stopped() { dismiss(false); }
   void dismiss_all() { dismiss(true); }
 
-  /// Waits for the end of the locks that allow writing now. It holds up nobody.
-  void outwait_writers();
-
  private:
   struct Ticket;
   using Queue = std::list<Ticket>;
@@ -62,7 +57,6 @@ class NameLocks : Immovable {
     std::stop_token stop{};
     /// Each ticket that waits is listed by one other: the last before it that it conflicts with.
     std::vector<Queue::iterator> blocked{};
-    bool is_outwaited = false;
   };
 
   using Grants = std::vector<std::pair<Queue::iterator, std::function<void(Lock)>>>;
@@ -77,8 +71,6 @@ class NameLocks : Immovable {
 
   std::mutex mutex_;
   Queue queue_;
-  std::size_t outwaited_count_ = 0;
-  std::condition_variable outwaited_ended_;
 };
 
 }  // namespace tensorhold

@@ -22,6 +22,12 @@ std::vector<DeviceId> gpus_by_room(const Machine& machine) {
   return gpus;
 }
 
+std::size_t total_bytes(std::span<const ArrayType> types) {
+  std::size_t total = 0;
+  for (const ArrayType& type : types) total += type.size_bytes();
+  return total;
+}
+
 DeviceArray allocate_on(const Machine& machine, const ArrayType& type, DeviceId device,
                         DeviceId home) {
   return {type, std::make_shared<Buffer>(device, machine.memory(device).allocate(type.size_bytes()),
@@ -31,9 +37,7 @@ DeviceArray allocate_on(const Machine& machine, const ArrayType& type, DeviceId 
 /// Asks for all the room at once, so that nothing is spilled in vain.
 std::vector<DeviceArray> allocate_on(const Machine& machine, std::span<const ArrayType> types,
                                      DeviceId device, DeviceId home = kHostId) {
-  std::size_t total = 0;
-  for (const ArrayType& type : types) total += type.size_bytes();
-  machine.memory(device).require_room(total);
+  machine.memory(device).require_room(total_bytes(types));
   std::vector<DeviceArray> arrays;
   arrays.reserve(types.size());
   for (const ArrayType& type : types) arrays.push_back(allocate_on(machine, type, device, home));
@@ -42,7 +46,8 @@ std::vector<DeviceArray> allocate_on(const Machine& machine, std::span<const Arr
 
 std::optional<std::vector<DeviceArray>> try_allocate_on(const Machine& machine,
                                                         std::span<const ArrayType> types,
-                                                        DeviceId device) {
+                                                        DeviceId device, bool may_spill) {
+  if (!may_spill && total_bytes(types) > machine.memory(device).room()) return std::nullopt;
   try {
     return allocate_on(machine, types, device);
   } catch (const Error& error) {
@@ -67,11 +72,13 @@ std::vector<DeviceArray> allocate(const Machine& machine, std::span<const ArrayT
   if (placement.device) {
     if (placement.is_required)
       return allocate_on(machine, types, *placement.device, placement.home);
-    if (auto arrays = try_allocate_on(machine, types, *placement.device)) return std::move(*arrays);
+    if (auto arrays = try_allocate_on(machine, types, *placement.device, placement.may_spill))
+      return std::move(*arrays);
   }
   for (const DeviceId gpu : gpus_by_room(machine)) {
     if (gpu == placement.device) continue;
-    if (auto arrays = try_allocate_on(machine, types, gpu)) return std::move(*arrays);
+    if (auto arrays = try_allocate_on(machine, types, gpu, placement.may_spill))
+      return std::move(*arrays);
   }
   return allocate_on(machine, types, kHostId, placement.device.value_or(roomiest_device(machine)));
 }

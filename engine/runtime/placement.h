@@ -19,6 +19,8 @@ struct Placement {
   bool is_required = false;
   /// For an array that is required to be on the host: the GPU that it belongs on, if any.
   DeviceId home = kHostId;
+  /// Whether a GPU that is not required may spill other arrays to make room.
+  bool may_spill = true;
 
   static Placement on(DeviceId device) { return {device, true}; }
   static Placement spilled_from(DeviceId gpu) { return {kHostId, true, gpu}; }

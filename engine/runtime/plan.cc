@@ -89,6 +89,7 @@ Plan::Plan(Machine& machine, const Store& store, const Request& request, const P
       workspace_.recycle();
     }
     workspace_.policy().overwrites = policy.overwrites && i >= overwrites_from;
+    workspace_.policy().names_device = !op.device.empty();
 
     const Call call{op.inputs, op.outputs, op.attributes, Placement::named(machine, op.device),
                     logs[i]};

@@ -13,6 +13,8 @@ namespace {
 Descriptor create_sealed_file(std::size_t size) {
   if (size == 0) reject("shared memory must have at least one byte");
   Descriptor file(memfd_create("tensorhold", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (file && file.is_one_of_the_last())
+    fail(ErrorCode::kResourceExhausted, "the server is at its limit on open files");
   // With its pages allocated now, a lack of them is an error here and not a signal later.
   if (!file || fallocate(file.number(), 0, 0, static_cast<off_t>(size)) != 0 ||
       fcntl(file.number(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {

@@ -106,20 +106,20 @@ void Spiller::move(std::span<const std::string> names, DeviceId from, Placement 
   Transaction transaction(store_);
   Schedule schedule(machine_);
   RouteLog unreported;
-  try {
-    for (const std::string& name : names) {
-      const StoredArray* stored = transaction.find(name);
-      if (stored == nullptr || stored->array.device() != from || stored->array.buffer->damaged)
-        continue;
-      const DeviceArray& array = stored->array;
+  for (const std::string& name : names) {
+    const StoredArray* stored = transaction.find(name);
+    if (stored == nullptr || stored->array.device() != from || stored->array.buffer->damaged)
+      continue;
+    const DeviceArray& array = stored->array;
+    try {
       DeviceArray moved = allocate(machine_, array.type, to);
       schedule.retain(moved.buffer);
       schedule_copy(schedule, {from, array.data()}, {moved.device(), moved.data()},
                     array.type.size_bytes(), unreported);
       transaction.relocate(name, std::move(moved));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kResourceExhausted) throw;
     }
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::kResourceExhausted) throw;
   }
   Store::Changes changes = transaction.take_changes();
   schedule.run();

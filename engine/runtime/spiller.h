@@ -30,7 +30,7 @@ class Spiller : Immovable {
   /// False if it cannot leave `size` bytes free.
   bool make_room(DeviceId gpu, std::size_t size);
 
-  /// Moves those of the locked arrays that are on `from`, until `to` has no more room.
+  /// Moves those of the locked arrays that are on `from`, and that `to` has room for.
   void move(std::span<const std::string> names, DeviceId from, Placement to);
 
   Machine& machine_;

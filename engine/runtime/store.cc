@@ -145,19 +145,16 @@ std::vector<Store::Resident> Store::coldest_on(DeviceId device) const {
   return residents;
 }
 
-Store::Capture Store::capture(const std::function<void()>& outwait_writers) {
-  const auto end_capture = [](std::atomic<bool>* is_capturing) { *is_capturing = false; };
-  const std::unique_ptr<std::atomic<bool>, decltype(end_capture)> ending(&is_capturing_);
-  is_capturing_ = true;
-  outwait_writers();
-
+Store::Capture Store::capture() {
+  Capture capture{gate_.close()};
   const std::scoped_lock lock(mutex_);
-  Capture capture{.version = last_version_};
+  capture.version = last_version_;
   capture.arrays.reserve(arrays_.size());
   for (const auto& [name, stored] : arrays_) {
     if (stored.tenure.session == 0) capture.arrays.emplace_back(name, stored);
   }
   capture.receipts = std::exchange(receipts_, {});
+  gate_.reopen();
   return capture;
 }
 
@@ -172,6 +169,7 @@ Version Store::commit(Changes changes) noexcept {
   // `changes`, so their memory is freed after the lock.
   Arrays erased;
   const std::scoped_lock lock(mutex_);
+  if (!changes.erased.empty() || !changes.written.empty()) ++commit_count_;
   for (const std::string& name : changes.erased) {
     shortcut_for(name) = nullptr;
     if (auto node = arrays_.extract(name)) {

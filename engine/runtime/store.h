@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <ranges>
@@ -17,6 +18,7 @@
 #include "engine/core/quota.h"
 #include "engine/core/request.h"
 #include "engine/core/response.h"
+#include "engine/runtime/capture_gate.h"
 #include "engine/runtime/device_array.h"
 #include "engine/runtime/machine.h"
 #include "engine/runtime/receipts.h"
@@ -49,6 +51,8 @@ class Store : Immovable {
 
   /// The arrays that outlast a session, as they were at one moment.
   struct Capture {
+    /// Requests that lack memory wait for it to go, so it should outlast every use of the arrays.
+    std::shared_ptr<void> snapshot{};
     /// In order. Each holds its buffer, which therefore stays as it is.
     std::vector<std::pair<std::string, StoredArray>> arrays{};
     /// No write up to that moment has a later one.
@@ -73,8 +77,8 @@ class Store : Immovable {
   /// The arrays that a name stands for, in order. The caller must hold a lock on it, as for `find`.
   std::vector<NamedArray> members(std::string_view group) const;
 
-  /// Whether a writer that finds itself alone with a buffer may write over it.
-  bool allows_overwrites() const { return !is_capturing_; }
+  /// A writer that finds itself alone with a buffer needs a pass to write over it.
+  CaptureGate& gate() { return gate_; }
 
   // Each of these sees one moment, and needs no lock.
   std::optional<ArrayInfo> describe(std::string_view name) const;
@@ -91,13 +95,17 @@ class Store : Immovable {
   /// The arrays on a device that nobody else holds, from the one that was used longest ago.
   std::vector<Resident> coldest_on(DeviceId device) const;
 
-  /// Writes go on meanwhile, to new buffers. `outwait_writers` must return once those that had
-  /// begun have ended. One capture at a time.
-  Capture capture(const std::function<void()>& outwait_writers);
+  /// Writes go on meanwhile, to new buffers. It waits until the capture before has been let go.
+  Capture capture();
+
+  /// While this stays the same, so do captures.
+  std::uint64_t commit_count() const { return commit_count_; }
 
   /// From now on, captures have receipts; and versions follow `version`. Before any other use.
   void resume_from(Version version);
   bool keeps_receipts() const { return keeps_receipts_; }
+
+  std::size_t max_arrays() const { return machine_.options().max_arrays; }
 
   /// Throws kResourceExhausted unless there is room for so many more arrays.
   Quota::Share reserve(std::size_t count) const { return Quota::Share(array_quota_, count); }
@@ -125,9 +133,10 @@ class Store : Immovable {
   TenureIndex tenures_;
   Version last_version_ = 0;
   mutable std::uint64_t uses_ = 0;
-  mutable Quota array_quota_{"arrays", machine_.options().max_arrays};
+  mutable Quota array_quota_{"arrays", max_arrays()};
   Quota::Share array_share_{array_quota_};
-  std::atomic<bool> is_capturing_ = false;
+  CaptureGate gate_;
+  std::atomic<std::uint64_t> commit_count_ = 0;
   bool keeps_receipts_ = false;
   Receipts receipts_;
 };

@@ -19,15 +19,13 @@ void remove_entry(Index& index, Key key, std::string_view name) {
 
 }  // namespace
 
-WallTime to_wall_time(Clock::time_point time) {
-  return std::chrono::ceil<WallTime::duration>(std::chrono::system_clock::now() +
-                                               (time - Clock::now()));
+WallTime WallClock::to_wall_time(Clock::time_point time) const {
+  return date_ + std::chrono::ceil<WallTime::duration>(time - now_);
 }
 
-Clock::time_point from_wall_time(WallTime time) {
-  const auto now = std::chrono::floor<WallTime::duration>(std::chrono::system_clock::now());
+Clock::time_point WallClock::from_wall_time(WallTime time) const {
   const auto century = std::chrono::ceil<WallTime::duration>(kMaxTimeToLive);
-  return Clock::now() + (std::clamp(time, now - century, now + century) - now);
+  return now_ + (std::clamp(time, date_ - century, date_ + century) - date_);
 }
 
 void Tenure::check(const Lifetime& lifetime) {

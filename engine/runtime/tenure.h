@@ -20,10 +20,20 @@ using Clock = std::chrono::steady_clock;
 /// For times that outlast the process.
 using WallTime = std::chrono::sys_time<std::chrono::microseconds>;
 
-WallTime to_wall_time(Clock::time_point time);
+/// Converts by one reading of both clocks, so that equal times stay equal.
+class WallClock {
+ public:
+  WallTime to_wall_time(Clock::time_point time) const;
 
-/// A time that is over a century away becomes one that is a century away.
-Clock::time_point from_wall_time(WallTime time);
+  /// A time that is over a century away becomes one that is a century away.
+  Clock::time_point from_wall_time(WallTime time) const;
+
+  Clock::time_point now() const { return now_; }
+
+ private:
+  WallTime date_ = std::chrono::floor<WallTime::duration>(std::chrono::system_clock::now());
+  Clock::time_point now_ = Clock::now();
+};
 
 /// A Lifetime that has begun.
 struct Tenure {

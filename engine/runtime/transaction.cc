@@ -11,6 +11,10 @@ namespace {
 
 /// Planning takes memory for each, which no limit counts.
 constexpr std::size_t kMaxMembers = 1'000'000;
+constexpr std::size_t kMaxVisits = 10'000'000;
+
+/// A larger store has a larger limit, so that any group of it can be deleted.
+constexpr std::size_t kVisitsForEachArray = 5;
 
 }  // namespace
 
@@ -34,8 +38,11 @@ void Transaction::require(std::span<const Precondition> preconditions) const {
   const auto state = [](Version version) {
     return version == 0 ? "missing" : fmt::format("at version {}", version);
   };
+  // Finding a group's version takes a look at each member.
+  std::map<std::string_view, Version> known;
   for (const auto& [name, expected] : preconditions) {
-    const Version actual = store_.version_of(name);
+    if (!known.contains(name)) known[name] = store_.version_of(name);
+    const Version actual = known[name];
     if (actual != expected) {
       fail(ErrorCode::kAborted, "{} had to be {}, but is {}", quote(name), state(expected),
            state(actual));
@@ -52,7 +59,7 @@ Transaction::Slot& Transaction::slot(std::string_view name) {
   Slot loaded;
   if (const StoredArray* stored = is_temporary(name) ? nullptr : store_.find(name)) {
     const std::shared_ptr<Buffer>& buffer = stored->array.buffer;
-    const bool is_alone = store_.allows_overwrites() && buffer.use_count() == 1;
+    const bool is_alone = buffer.use_count() == 1;
     ++loaded_count_;
     // use_count() orders nothing. Dropping a reference does: it puts what follows after the reads
     // of those who dropped theirs.
@@ -86,6 +93,7 @@ const StoredArray& Transaction::read(std::string_view name) {
 std::vector<NamedArray> Transaction::members(std::string_view group) const {
   std::vector<NamedArray> found;
   if (!is_temporary(group)) found = store_.members(group);
+  count_visits(found.size());
   if (temporaries_.overlaps(group)) {
     std::erase_if(found, [this](const NamedArray& member) { return is_temporary(member.name); });
   }
@@ -105,6 +113,7 @@ std::vector<NamedArray> Transaction::members(std::string_view group) const {
       merged.push_back({name, slot.stored ? &*slot.stored : nullptr});
   }
   merged.insert(merged.end(), stored, found.end());
+  count_visits(merged.size() - std::min(merged.size(), found.size()));
   return merged;
 }
 
@@ -170,6 +179,14 @@ void Transaction::count_members(std::size_t count) {
   fail(ErrorCode::kResourceExhausted,
        "with {} here, the request works on more than the limit of {} members of groups", count,
        kMaxMembers);
+}
+
+void Transaction::count_visits(std::size_t count) const {
+  const std::size_t limit = std::max(kMaxVisits, kVisitsForEachArray * store_.max_arrays());
+  visit_count_ += count;
+  if (visit_count_ <= limit) return;
+  fail(ErrorCode::kResourceExhausted,
+       "the groups that the request names have more than the limit of {} members in all", limit);
 }
 
 Store::Changes Transaction::take_changes(const RequestId& id, const Retenure& retenure) {

@@ -107,6 +107,9 @@ class Transaction {
  private:
   [[noreturn]] void fail_missing_with_hint(std::string_view name) const;
 
+  /// Each operand that is a group is a visit to all its members.
+  void count_visits(std::size_t count) const;
+
   const Store& store_;
   NameSet temporaries_;
   std::vector<std::string> fixed_tenures_;
@@ -114,6 +117,7 @@ class Transaction {
   /// How many of them began as entries of the store.
   std::size_t loaded_count_ = 0;
   std::size_t member_count_ = 0;
+  mutable std::size_t visit_count_ = 0;
 };
 
 /// Throws the kNotFound for an array or a group.

@@ -20,17 +20,26 @@ DeviceId Workspace::choose_worker(const Call& call, std::span<const std::size_t>
   return old != nullptr ? old->device : roomiest_device(machine());
 }
 
-DeviceArray Workspace::new_array(const ArrayType& type, Placement placement) {
+Placement Workspace::settle(Placement placement, const Buffer* replaced) const {
+  placement.may_spill = !is_crowded_;
+  if (placement.device != kHostId || policy_.names_device) return placement;
+  if (replaced != nullptr && replaced->device == kHostId)
+    return Placement::spilled_from(replaced->home());
+  return policy_.uses_gpus ? placement : Placement::spilled_from(roomiest_device(machine()));
+}
+
+DeviceArray Workspace::new_array(const ArrayType& type, Placement placement,
+                                 const Buffer* replaced) {
+  placement = settle(placement, replaced);
   // Commands run in the order of their ops, so a later op can have what an earlier one is done
   // with.
-  if (auto spare = placement.device ? spare_.extract({*placement.device, type.size_bytes()})
-                                    : decltype(spare_)::node_type()) {
-    return {type, in_use_.emplace_back(std::move(spare.mapped()))};
-  }
-  if (!policy_.uses_gpus && placement.device == kHostId) {
-    placement = Placement::spilled_from(roomiest_device(machine()));
+  if (placement.device) {
+    const DeviceId home = placement.device == kHostId ? placement.home : *placement.device;
+    if (auto spare = spare_.extract({*placement.device, home, type.size_bytes()}))
+      return {type, in_use_.emplace_back(std::move(spare.mapped()))};
   }
   DeviceArray array = allocate(machine(), type, placement);
+  is_crowded_ = is_crowded_ || array.device() != placement.device.value_or(array.buffer->home());
   schedule_.retain(array.buffer);
   if (type.size_bytes() >= kMinRecycledBytes) in_use_.push_back(array.buffer);
   return array;
@@ -47,7 +56,7 @@ void Workspace::recycle() {
   constexpr long kScheduleAndThis = 2;
   for (std::shared_ptr<Buffer>& buffer : in_use_) {
     if (buffer.use_count() > kScheduleAndThis) continue;
-    const std::pair key(buffer->device, buffer->block.get_deleter().size);
+    const std::tuple key(buffer->device, buffer->home(), buffer->block.get_deleter().size);
     spare_.emplace(key, std::exchange(buffer, nullptr));
   }
   std::erase(in_use_, nullptr);
@@ -66,7 +75,8 @@ ArrayView Workspace::output(Transaction::Slot& slot, const ArrayType& type, Plac
     slot.rewrite();
     return reused;
   }
-  return ArrayView::of(slot.replace(new_array(type, placement)));
+  const Buffer* replaced = slot.stored ? slot.stored->array.buffer.get() : nullptr;
+  return ArrayView::of(slot.replace(new_array(type, placement, replaced)));
 }
 
 ArrayView Workspace::update(std::string_view name, Placement placement) {

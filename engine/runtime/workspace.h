@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -35,6 +36,8 @@ struct Policy {
   bool overwrites = true;
   /// Whether GPUs may work on ops that name no device.
   bool uses_gpus = true;
+  /// Whether the op that is being planned names one.
+  bool names_device = false;
 };
 
 /// Whether a result may take the buffer that its name has.
@@ -56,8 +59,10 @@ class Workspace {
   /// any, it is where the first output is, or else the roomiest.
   DeviceId choose_worker(const Call& call, std::span<const std::size_t> held_by_device);
 
-  /// A new array, kept alive for the schedule.
-  DeviceArray new_array(const ArrayType& type, Placement placement);
+  /// A new array, kept alive for the schedule. On the host it belongs where the buffer that it
+  /// replaces did: there, or on the GPU that it was spilled from.
+  DeviceArray new_array(const ArrayType& type, Placement placement,
+                        const Buffer* replaced = nullptr);
 
   /// A new array on the host that holds a value from now on.
   DeviceArray constant(const Array& value);
@@ -83,12 +88,17 @@ class Workspace {
   const Buffer* buffer_of(std::string_view name);
 
  private:
+  Placement settle(Placement placement, const Buffer* replaced) const;
+
   Transaction transaction_;
   Schedule schedule_;
   Policy policy_;
   /// The buffers made here that are large enough to be worth recycling.
   std::vector<std::shared_ptr<Buffer>> in_use_;
-  std::multimap<std::pair<DeviceId, std::size_t>, std::shared_ptr<Buffer>> spare_;
+  /// By device, home and size.
+  std::multimap<std::tuple<DeviceId, DeviceId, std::size_t>, std::shared_ptr<Buffer>> spare_;
+  /// Set once a spill has failed to make room. Each try looks at all the stored arrays.
+  bool is_crowded_ = false;
 };
 
 /// Binds names before the first op of a request, each time that the request is planned.

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -18,6 +19,10 @@ namespace fs = std::filesystem;
 
 constexpr const char* kDraftName = "manifest.jsonl.draft";
 constexpr std::string_view kRescuePrefix = "rescued-";
+
+/// There for as long as the directory may have shards that the manifest does not list.
+constexpr const char* kMarkName = "snapshot-in-progress";
+constexpr const char* kUnlistedName = "unlisted";
 
 /// Makes a manifest the folder's own, though a loss of power may undo that until the folder syncs.
 void publish(const Folder& folder, const Manifest& manifest) {
@@ -60,7 +65,13 @@ Archive::Archive(Engine& engine, const fs::path& path) : engine_(engine), folder
     publish(folder_, manifest_);
   }
   restamp();
-  folder_.create(kDraftName);  // A directory that cannot be written shows now.
+  // Without the mark, someone has put an older manifest here; and those may be the only copies.
+  if (const auto unlisted = unlisted_shards(); !unlisted.empty() && !folder_.stamp(kMarkName)) {
+    const Folder aside(path / kUnlistedName);
+    for (const std::string& name : unlisted) folder_.rename(name, fs::path(kUnlistedName) / name);
+    aside.sync();
+  }
+  folder_.create(kMarkName);  // A directory that cannot be written shows now.
   sweep();
 }
 
@@ -71,44 +82,75 @@ void Archive::restore() {
   });
   manifest_.receipts.forget_old();
   Store::Capture capture{.version = manifest_.version, .receipts = manifest_.receipts};
+  const WallClock clock;
+  std::vector<std::string> damages;
   for (const Shard& shard : manifest_.shards) {
-    for (Entry& entry : read_checked(folder_.path() / shard.file, content_of(shard), [&] {
-           return read_shard(folder_, engine_.machine(), shard);
-         })) {
-      restored_.size_bytes += entry.second.array.type.size_bytes();
-      capture.arrays.push_back(std::move(entry));
+    try {
+      std::ranges::move(
+          read_checked(folder_.path() / shard.file, content_of(shard),
+                       [&] { return read_shard(folder_, engine_.machine(), clock, shard); }),
+          std::back_inserter(capture.arrays));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kDataLoss) throw;
+      damages.emplace_back(error.what());
     }
   }
+  if (!damages.empty()) fail(ErrorCode::kDataLoss, "{}", fmt::join(damages, "; and "));
+  for (const auto& [name, stored] : capture.arrays)
+    restored_.size_bytes += stored.array.type.size_bytes();
   restored_.version = capture.version;
   restored_.array_count = capture.arrays.size();
   engine_.restore(std::move(capture));
 }
 
-std::vector<fs::path> Archive::rescues() const {
+std::vector<fs::path> Archive::set_aside() const {
   std::vector<fs::path> paths;
   for (const std::string& name : folder_.list()) {
-    if (name.starts_with(kRescuePrefix)) paths.push_back(folder_.path() / name);
+    if (name.starts_with(kRescuePrefix) || name == kUnlistedName)
+      paths.push_back(folder_.path() / name);
   }
   return paths;
 }
 
 Archive::Saved Archive::save() {
   engine_.watchdog().check();
+  const std::uint64_t commit_count = engine_.commit_count();
+  if (last_save_ && last_save_->first == commit_count && !is_disturbed())
+    return {last_save_->second};
   Update update = compare(std::vector(engine_.machine().device_count(), true));
   if (!update.lost.empty()) {
     fail(ErrorCode::kDataLoss, "a device failed while it was rewriting {}; write or delete it",
          quote(update.lost.front()));
   }
-  return apply(std::move(update));
+  Saved saved = apply(std::move(update));
+  last_save_.emplace(commit_count, SnapshotInfo{saved.info.version, saved.info.array_count,
+                                                saved.info.size_bytes});
+  return saved;
 }
 
 Archive::Rescued Archive::rescue() {
-  Update update = compare(engine_.machine().examine_devices());
+  std::vector<bool> is_readable = engine_.machine().examine_devices();
+  try {
+    return rescue_from(is_readable);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kUnavailable) throw;
+  }
+  // Another GPU has failed, or cannot be read without the first.
+  std::fill(is_readable.begin() + kFirstGpu, is_readable.end(), false);
+  return rescue_from(is_readable);
+}
+
+Archive::Rescued Archive::rescue_from(const std::vector<bool>& is_readable) {
+  Update update = compare(is_readable);
   if (update.lost.empty()) {
     apply(std::move(update));
     return {};
   }
   const Folder folder(folder_.path() / fmt::format("{}{}", kRescuePrefix, update.next.version));
+  // It may have files from a try that failed.
+  for (const std::string& name : folder.list()) {
+    if (is_shard_name(name) && !folder.stamp(kManifestName)) folder.remove(name);
+  }
   for (const Shard& shard : update.next.shards) folder.adopt(folder_, shard.file);
   // Some of those writes are lost, so their ids must not say that they have happened.
   update.next.receipts.forget_until(update.next.version);
@@ -126,7 +168,7 @@ Archive::Update Archive::compare(const std::vector<bool>& is_readable) {
     return !is_readable[entry.second.array.device()] || entry.second.array.buffer->damaged;
   };
 
-  Update update{.next = {capture.version, {}, manifest_.receipts}};
+  Update update{.snapshot = capture.snapshot, .next = {capture.version, {}, manifest_.receipts}};
   std::vector<bool> is_saved(entries.size());
   for (const Shard& shard : manifest_.shards) {
     if (folder_.stamp(shard.file) != stamps_[shard.file]) {
@@ -143,8 +185,8 @@ Archive::Update Archive::compare(const std::vector<bool>& is_readable) {
       const bool is_unchanged = entry->second.version == saved.version;
       if (!is_unchanged && !is_lost(*entry)) continue;
       is_irreplaceable = is_irreplaceable || is_lost(*entry);
-      kept.arrays.push_back(saved);
-      kept.arrays.back().device = engine_.machine().name(entry->second.array.buffer->home());
+      kept.arrays.push_back(is_unchanged ? describe(engine_.machine(), update.clock, *entry)
+                                         : saved);
       live_bytes += bytes_in_shard(*entry);
       if (is_unchanged) unchanged.push_back(entry - entries.begin());
     }
@@ -173,7 +215,8 @@ Archive::Update Archive::compare(const std::vector<bool>& is_readable) {
 
 void Archive::write_into(const Folder& folder, Update& update) {
   for (std::vector<Entry>& entries : divide_into_shards(std::move(update.unwritten))) {
-    update.next.shards.push_back(write_shard(folder, engine_.machine(), std::move(entries)));
+    update.next.shards.push_back(
+        write_shard(folder, engine_.machine(), update.clock, std::move(entries)));
   }
   publish(folder, update.next);
 }
@@ -184,6 +227,7 @@ Archive::Saved Archive::apply(Update update) {
                        folder_.stamp(kManifestName) == stamps_[kManifestName];
   if (!is_same) {
     try {
+      folder_.create(kMarkName);
       write_into(folder_, update);
     } catch (...) {
       sweep();  // On a full disk, the next try needs the room.
@@ -207,13 +251,27 @@ void Archive::restamp() {
   stamps_ = std::move(stamps);
 }
 
+bool Archive::is_disturbed() const {
+  return std::ranges::any_of(
+      stamps_, [this](const auto& known) { return folder_.stamp(known.first) != known.second; });
+}
+
+std::vector<std::string> Archive::unlisted_shards() const {
+  std::set<std::string_view> listed;
+  for (const Shard& shard : manifest_.shards) listed.insert(shard.file);
+  std::vector<std::string> names = folder_.list();
+  std::erase_if(names, [&](const std::string& name) {
+    return !is_shard_name(name) || listed.contains(name);
+  });
+  return names;
+}
+
 void Archive::sweep() const {
+  if (!folder_.stamp(kMarkName)) return;
   folder_.sync();  // Until then, the manifest before may come back.
-  std::set<std::string_view> needed;
-  for (const Shard& shard : manifest_.shards) needed.insert(shard.file);
-  for (const std::string& name : folder_.list()) {
-    if (name == kDraftName || (is_shard_name(name) && !needed.contains(name))) folder_.remove(name);
-  }
+  for (const std::string& name : unlisted_shards()) folder_.remove(name);
+  folder_.remove(kDraftName);
+  folder_.remove(kMarkName);
 }
 
 }  // namespace tensorhold::snapshot

@@ -3,7 +3,10 @@
 #include <cstddef>
 #include <filesystem>
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/core/immovable.h"
@@ -26,8 +29,9 @@ class Archive : Immovable {
 
   const SnapshotInfo& restored() const { return restored_; }
 
-  /// The directories that `rescue` has made, and that nobody has removed.
-  std::vector<std::filesystem::path> rescues() const;
+  /// The directories within that hold arrays which are not loaded: those that `rescue` has made,
+  /// and one for shards that no interrupted save accounts for.
+  std::vector<std::filesystem::path> set_aside() const;
 
   struct Saved {
     SnapshotInfo info{};
@@ -53,6 +57,9 @@ class Archive : Immovable {
  private:
   /// How a capture differs from the snapshot.
   struct Update {
+    /// See Store::Capture.
+    std::shared_ptr<void> snapshot{};
+    WallClock clock{};
     /// With the shards that can stay.
     Manifest next{};
     std::vector<Entry> unwritten{};
@@ -61,11 +68,15 @@ class Archive : Immovable {
   };
 
   void restore();
+  Rescued rescue_from(const std::vector<bool>& is_readable);
   Update compare(const std::vector<bool>& is_readable);
   Saved apply(Update update);
   void write_into(const Folder& folder, Update& update);
 
   void restamp();
+
+  bool is_disturbed() const;
+  std::vector<std::string> unlisted_shards() const;
 
   /// Removes the files that the snapshot does not need.
   void sweep() const;
@@ -76,6 +87,8 @@ class Archive : Immovable {
   /// Of its files, as they were when they were known to be sound.
   std::map<std::string, FileStamp> stamps_;
   SnapshotInfo restored_;
+  /// The engine's count of commits before the last save that succeeded, and what that held.
+  std::optional<std::pair<std::uint64_t, SnapshotInfo>> last_save_;
 };
 
 }  // namespace tensorhold::snapshot

@@ -1,11 +1,14 @@
 #include "engine/snapshot/folder.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
+#include <span>
 #include <system_error>
 #include <utility>
 
@@ -89,12 +92,16 @@ Folder::Folder(fs::path path) : path_(std::move(path)) {
 }
 
 std::vector<std::string> Folder::list() const {
+  // By its descriptor, like all else; for the directory may have been renamed.
+  dirent** entries = nullptr;
+  const int count = scandirat(descriptor_.number(), ".", &entries, nullptr, nullptr);
+  if (count < 0) fail_to("list", path_);
   std::vector<std::string> names;
-  std::error_code error;
-  for (const fs::path& entry : fs::directory_iterator(path_, error)) {
-    names.push_back(entry.filename());
+  for (dirent* entry : std::span(entries, count)) {
+    names.emplace_back(entry->d_name);
+    std::free(entry);
   }
-  if (error) fail_to("list", path_, error.value());
+  std::free(static_cast<void*>(entries));
   return names;
 }
 

@@ -14,7 +14,10 @@
 namespace tensorhold::snapshot {
 namespace {
 
-using Json = nlohmann::ordered_json;
+/// This one keeps the order of keys. It also copies values as it grows, which takes the stack that
+/// their depth does; so it is only for writing.
+using Line = nlohmann::ordered_json;
+using Json = nlohmann::json;
 
 constexpr const char* kFormat = "tensorhold-snapshot";
 constexpr std::uint64_t kFormatVersion = 1;
@@ -29,11 +32,12 @@ std::string seal_of(std::string_view lines) {
   return Json{{"xxh128", checksum.text()}}.dump() + '\n';
 }
 
-Json encode(const Shard& shard) {
-  Json arrays = Json::array();
-  for (const auto& [name, version, device, expiry] : shard.arrays) {
+Line encode(const Shard& shard) {
+  Line arrays = Line::array();
+  for (const auto& [name, version, device, expiry, is_spilled] : shard.arrays) {
     arrays.push_back({{"name", name}, {"version", version}, {"device", device}});
     if (expiry) arrays.back()["expires_at"] = expiry->time_since_epoch().count();
+    if (is_spilled) arrays.back()["spilled"] = true;
   }
   return {{"file", shard.file},
           {"size_bytes", shard.size_bytes},
@@ -65,6 +69,7 @@ Shard decode_shard(const Json& line, const Manifest& manifest) {
     check_array_name(array.name);
     if (entry.contains("expires_at"))
       array.expiry = WallTime(WallTime::duration(number_in(entry, "expires_at")));
+    array.is_spilled = entry.value("spilled", false);
     shard.arrays.push_back(std::move(array));
   }
   return shard;
@@ -86,12 +91,7 @@ Json take_line(std::string_view& text) {
   const std::size_t end = std::min(text.find('\n'), text.size());
   const std::string_view line = text.substr(0, end);
   text.remove_prefix(std::min(end + 1, text.size()));
-  // Copying a tree takes the stack that its depth does.
-  const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    if (depth > 8) reject("it is nested too deeply");
-    return true;
-  };
-  return Json::parse(line, is_shallow);
+  return Json::parse(line);
 }
 
 }  // namespace
@@ -109,7 +109,7 @@ bool is_shard_name(std::string_view name) {
 
 std::string format_manifest(const Manifest& manifest) {
   std::string lines;
-  const auto add = [&](const Json& line) {
+  const auto add = [&](const Line& line) {
     lines += line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
   };
   add({{"format", kFormat},

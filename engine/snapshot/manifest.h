@@ -20,6 +20,8 @@ struct SavedArray {
   Version version = 0;
   std::string device{};
   std::optional<WallTime> expiry{};
+  /// Whether it was on the host, for lack of room on its device.
+  bool is_spilled = false;
 
   bool operator==(const SavedArray&) const = default;
 };

@@ -25,9 +25,12 @@ constexpr std::size_t kPieceBytes = kMiB;
 /// The one name that safetensors reserves gets a last '/', which no array's name has.
 std::string key_of(const std::string& name) { return name == kMetadataKey ? name + '/' : name; }
 
-Placement placement_of(const Machine& machine, const SavedArray& saved) {
+/// Spilled arrays stay on the host, so that what fitted before fits again.
+Placement placement_of(const Machine& machine, const SavedArray& saved, std::size_t size) {
   for (DeviceId device = 0; device < machine.device_count(); ++device) {
-    if (machine.name(device) == saved.device) return {device};
+    if (machine.name(device) != saved.device) continue;
+    const bool stays_spilled = saved.is_spilled && size <= machine.memory(kHostId).room();
+    return stays_spilled ? Placement::spilled_from(device) : Placement{device};
   }
   return {};
 }
@@ -113,14 +116,17 @@ std::size_t bytes_in_shard(const Entry& entry) {
          (type.shape().size() * kBytesForEachAxis);
 }
 
-SavedArray describe(const Machine& machine, const Entry& entry) {
+SavedArray describe(const Machine& machine, const WallClock& clock, const Entry& entry) {
   const auto& [name, stored] = entry;
-  return {
-      name, stored.version, machine.name(stored.array.buffer->home()),
-      stored.tenure.expires() ? std::optional(to_wall_time(stored.tenure.expiry)) : std::nullopt};
+  const Buffer& buffer = *stored.array.buffer;
+  return {name, stored.version, machine.name(buffer.home()),
+          stored.tenure.expires() ? std::optional(clock.to_wall_time(stored.tenure.expiry))
+                                  : std::nullopt,
+          buffer.spilled_from != nullptr};
 }
 
-Shard write_shard(const Folder& folder, Machine& machine, std::vector<Entry> entries) {
+Shard write_shard(const Folder& folder, Machine& machine, const WallClock& clock,
+                  std::vector<Entry> entries) {
   // With the widest dtypes first, every array is aligned for those who map the file.
   std::ranges::stable_sort(entries, std::greater{}, [](const Entry& entry) {
     return size_of(entry.second.array.type.dtype());
@@ -129,7 +135,7 @@ Shard write_shard(const Folder& folder, Machine& machine, std::vector<Entry> ent
   SafetensorsHeader header;
   std::vector<DeviceArray> arrays;
   for (Entry& entry : entries) {
-    shard.arrays.push_back(describe(machine, entry));
+    shard.arrays.push_back(describe(machine, clock, entry));
     header.arrays.push_back({key_of(entry.first), entry.second.array.type});
     arrays.push_back(std::move(entry.second.array));
   }
@@ -158,7 +164,8 @@ Shard write_shard(const Folder& folder, Machine& machine, std::vector<Entry> ent
   return shard;
 }
 
-std::vector<Entry> read_shard(const Folder& folder, Machine& machine, const Shard& shard) {
+std::vector<Entry> read_shard(const Folder& folder, Machine& machine, const WallClock& clock,
+                              const Shard& shard) {
   if (!folder.stamp(shard.file)) reject("it is missing");
   ShardReader reader(folder.open(shard.file), shard);
   std::map<std::string, const SavedArray*> unread;
@@ -170,12 +177,13 @@ std::vector<Entry> read_shard(const Folder& folder, Machine& machine, const Shar
     const auto listed = unread.extract(spec.name);
     const SavedArray* saved = listed ? listed.mapped() : nullptr;
     Tenure tenure;
-    if (saved != nullptr && saved->expiry) tenure.expiry = from_wall_time(*saved->expiry);
-    if (saved == nullptr || tenure.expiry <= Clock::now()) {
+    if (saved != nullptr && saved->expiry) tenure.expiry = clock.from_wall_time(*saved->expiry);
+    if (saved == nullptr || tenure.expiry <= clock.now()) {
       reader.read_data(spec.type.size_bytes(), nullptr);
       continue;
     }
-    const ArrayTape tape(machine, {allocate(machine, spec.type, placement_of(machine, *saved))});
+    const Placement placement = placement_of(machine, *saved, spec.type.size_bytes());
+    const ArrayTape tape(machine, {allocate(machine, spec.type, placement)});
     reader.read_data(tape.size(), &tape);
     entries.emplace_back(saved->name, StoredArray{tape.arrays().front(), saved->version, tenure});
   }

@@ -23,13 +23,15 @@ std::vector<std::vector<Entry>> divide_into_shards(std::vector<Entry> entries);
 std::size_t bytes_in_shard(const Entry& entry);
 
 /// What the manifest says of an array.
-SavedArray describe(const Machine& machine, const Entry& entry);
+SavedArray describe(const Machine& machine, const WallClock& clock, const Entry& entry);
 
 /// Makes a new file, and syncs it.
-Shard write_shard(const Folder& folder, Machine& machine, std::vector<Entry> entries);
+Shard write_shard(const Folder& folder, Machine& machine, const WallClock& clock,
+                  std::vector<Entry> entries);
 
-/// The arrays that the manifest lists and that have not expired, each on its device if that is
+/// The arrays that the manifest lists and that have not expired, each where it was if that is
 /// there and has room. Refuses a damaged file, and speaks of it as "it".
-std::vector<Entry> read_shard(const Folder& folder, Machine& machine, const Shard& shard);
+std::vector<Entry> read_shard(const Folder& folder, Machine& machine, const WallClock& clock,
+                              const Shard& shard);
 
 }  // namespace tensorhold::snapshot

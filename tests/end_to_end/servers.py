@@ -46,7 +46,7 @@ class Server(contextlib.AbstractContextManager):
         except BaseException:
             self.process.kill()
             raise
-        self.address = re.search(r"listening on (\S+)", self.log)[1]
+        self.address = re.search(r"listening on ([^\s\"]+)", self.log)[1]
 
     @property
     def log(self):
@@ -112,6 +112,12 @@ def fail_to_start(*flags, **variables):
     assert result.returncode in (1, 2)
     assert "Sanitizer" not in result.stderr, result.stderr
     return result.stderr
+
+
+def snippets(page, language):
+    """The blocks of code in a page of the docs."""
+    text = (ROOT / "docs" / page).read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
 def wait_until(condition, seconds=60):

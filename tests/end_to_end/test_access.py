@@ -1,8 +1,11 @@
 """Tokens, TLS, and who may reach the server."""
 
 import asyncio
+import contextlib
 import json
 import signal
+import socket
+import ssl
 import subprocess
 
 import grpc
@@ -239,9 +242,9 @@ def test_sighup_reads_the_tokens_again_unless_they_are_wrong(token_file):
         server.process.send_signal(signal.SIGHUP)
         wait_until(lambda: "changed nothing" in server.log)
         assert hold.list() == []
-        token_file.write_text(f"{READER} read-only")
+        token_file.write_text("# Revoked.")
         server.process.send_signal(signal.SIGHUP)
-        wait_until(lambda: "read 1 tokens" in server.log)
+        wait_until(lambda: "read 0 tokens" in server.log)
         with pytest.raises(tensorhold.UnauthenticatedError):
             hold.list()
 
@@ -263,6 +266,11 @@ def test_a_bad_token_file_is_refused_and_not_shown(token_file, text, cause):
     log = fail_to_start("--token-file", token_file)
     assert cause in log
     assert "secret-" not in log
+
+
+@pytest.mark.parametrize("name", ["TOKEN_FILE", "TLS_CLIENT_CA", "TLS_CERT", "DATA_DIR"])
+def test_an_empty_variable_turns_no_safeguard_off(name):
+    assert "the path is empty" in fail_to_start(**{"TENSORHOLD_" + name: ""})
 
 
 @pytest.mark.parametrize("address", ["0.0.0.0:0", "[::]:0", "127.0.0.1:0,0.0.0.0:0"])
@@ -330,6 +338,17 @@ def test_a_client_refuses_a_server_that_it_cannot_trust(secured):
         expect_no_connection(server, Tls("stranger.pem"), "--tls-ca=stranger.pem")
         flags = ["--tls-ca=ca.pem", "--tls-server-name=other.test"]
         expect_no_connection(server, Tls("ca.pem", server_name="other.test"), *flags)
+
+
+def test_a_stranger_cannot_write_lines_of_the_log(secured):
+    with Server(*secured, "--log-level", "debug") as server:
+        with socket.create_connection(server.address.split(":")) as connection:
+            context = ssl.create_default_context(cafile="ca.pem")
+            context.check_hostname = False
+            with contextlib.suppress(OSError):
+                context.wrap_socket(connection, server_hostname="x\x1b[2J\nforged").close()
+        assert "\nforged" not in server.log
+        assert "\x1b" not in server.log
 
 
 def test_mutual_tls_admits_only_signed_clients(secured):

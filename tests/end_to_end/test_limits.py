@@ -131,6 +131,23 @@ def test_waits_past_the_limit_are_refused_and_work_goes_on(tmp_path):
         wait_until(lambda: succeeds(lambda: hold.wait("x")))
 
 
+def test_uploads_that_fill_the_calls_leave_room_for_their_stripes():
+    with Server("--devices", "cpu", "--max-calls", "1") as server, server.open_channel() as channel:
+        upload = OpenUpload(channel, 1)
+        upload.write(0, b"!")
+        assert upload.commit() > 0
+
+
+def test_the_requests_of_calls_that_stay_open_are_counted():
+    padding = b"\xfa\x7f\x80\x80\x80\x14" + bytes(40 * MIB)  # A field that is not known.
+    with Server("--host-memory-limit", "64MiB") as server, server.open_channel() as channel:
+        start = channel.unary_stream(SERVICE + "OpenSession")
+        sessions = [start(padding) for _ in range(6)]
+        assert all(next(session) for session in sessions)
+        with pytest.raises(grpc.RpcError, match="bytes of requests in progress"):
+            next(start(padding))
+
+
 def test_connections_past_the_limit_on_files_stop_neither_snapshots_nor_later_clients(tmp_path):
     with Server("--devices", "cpu", "--data-dir", tmp_path) as server, server.connect() as hold:
         hold.put("x", np.ones(1))
@@ -139,6 +156,8 @@ def test_connections_past_the_limit_on_files_stop_neither_snapshots_nor_later_cl
             for _ in range(150):
                 connections.enter_context(socket.create_connection(server.address.split(":")))
             wait_until(lambda: "refusing connections" in server.log)
+            with pytest.raises(tensorhold.ResourceExhaustedError, match="open files"):
+                hold.allocate(1)
             assert hold.snapshot().written_array_count == 1
         with server.connect() as later:
             assert "x" in later

@@ -1,6 +1,7 @@
 """The server as its operator sees it."""
 
 import http.client
+import json
 import queue
 import re
 import subprocess
@@ -47,6 +48,13 @@ def test_a_variable_sets_a_flag_unless_the_flag_is_given():
 def test_a_bad_flag_or_variable_is_named(flag, value, cause):
     assert cause in fail_to_start(f"--{flag}", value)
     assert cause in fail_to_start(**{"TENSORHOLD_" + flag.upper().replace("-", "_"): value})
+
+
+def test_the_log_may_be_json(tmp_path):
+    with Server("--log-format", "json", "--data-dir", tmp_path / 'é"') as server:
+        entries = [json.loads(line) for line in server.log.splitlines()]
+    assert {tuple(entry) for entry in entries} == {("time", "level", "message")}
+    assert any('é"' in entry["message"] for entry in entries)
 
 
 def test_a_host_name_is_served_and_its_port_is_free_at_once_after_a_kill():

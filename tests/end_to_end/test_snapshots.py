@@ -2,8 +2,10 @@
 
 import json
 import random
+import re
 import resource
 import shutil
+import socket
 import threading
 import time
 
@@ -14,8 +16,8 @@ import safetensors.numpy
 import xxhash
 
 import tensorhold
-from arrays import DTYPES, assert_same_bits, assert_same_group, random_bits
-from servers import IS_LONG, ROOT, Server, fail_to_start, run_command, wait_until
+from arrays import BFLOAT16, DTYPES, assert_same_bits, assert_same_group, random_bits
+from servers import IS_LONG, ROOT, Server, fail_to_start, run_command, snippets, wait_until
 from tensorhold import Op
 
 MIB = 1 << 20
@@ -211,6 +213,50 @@ def test_damage_is_named_and_nothing_is_overwritten(folder, pattern, damage):
     assert files_in(folder) == before
 
 
+def test_every_damaged_shard_is_named_and_the_documented_reader_skips_them(folder, monkeypatch):
+    sound = {"__metadata__": np.ones(2, BFLOAT16), "sound": np.ones(2)}
+    save(folder, sound | {"a": np.ones(MIB), "b": np.ones(MIB)})
+    first, second = (folder / s["file"] for s in shards_of(folder) if s["size_bytes"] > MIB)
+    DAMAGES["last_byte"](first)
+    DAMAGES["missing"](second)
+    assert re.search("'a'.*checksum.*'b'.*missing", fail_to_start("--data-dir", folder))
+    monkeypatch.chdir(folder.parent)
+    exec(snippets("snapshot-format.md", "python")[0], found := {})
+    assert_same_group(found["arrays"], sound)
+
+
+def test_an_older_manifest_does_not_cost_the_newer_shards(folder):
+    save(folder, {"old": np.ones(1)})
+    manifest = (folder / "manifest.jsonl").read_bytes()
+    save(folder, {"new": np.ones(1)})
+    (folder / "manifest.jsonl").write_bytes(manifest)
+    with serve(folder) as server:
+        assert "unlisted" in server.log
+    (shard,) = (folder / "unlisted").iterdir()
+    assert safetensors.numpy.load_file(shard).keys() == {"new"}
+
+
+def test_a_directory_may_be_renamed_under_its_server(folder, tmp_path):
+    with serve(folder) as server, server.connect() as hold:
+        hold.put("x", np.ones(1))
+        folder.rename(tmp_path / "moved")
+    assert restore(tmp_path / "moved").keys() == {"x"}
+
+
+def test_arrays_that_expire_together_are_saved_so(folder):
+    with serve(folder) as server, server.connect() as hold:
+        hold.put("g/", dict.fromkeys(map(str, range(500)), np.ones(1)), ttl=1000)
+    assert len({array["expires_at"] for array in shards_of(folder)[0]["arrays"]}) == 1
+
+
+def test_a_silent_connection_does_not_put_off_the_last_snapshot(folder):
+    with serve(folder, "--grace-period", "600") as server:
+        with socket.create_connection(server.address.split(":")), server.connect() as hold:
+            hold.put("x", np.ones(1))
+            server.process.terminate()
+            assert server.process.wait(60) == 0
+
+
 def test_a_later_format_is_refused_as_such(folder):
     folder.mkdir()
     head = b'{"format":"tensorhold-snapshot","format_version":2}\n'
@@ -330,5 +376,5 @@ def test_every_kill_during_a_snapshot_leaves_a_whole_one(folder):
                     hold.snapshot()
                     promised = answered
             writer.join()
-        # A kill counts if it has left files that the manifest does not list.
-        kills += len(list(folder.iterdir())) > len(shards_of(folder)) + 1
+        # A kill counts if it has struck while files were being changed.
+        kills += (folder / "snapshot-in-progress").exists()

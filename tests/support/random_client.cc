@@ -90,10 +90,7 @@ void RandomClient::compare_and_swap() {
 void RandomClient::read() { download(any_group()); }
 
 void RandomClient::capture() {
-  static std::mutex one_at_a_time;
-  std::unique_lock lock(one_at_a_time);
   const Store::Capture captured = engine_.capture();
-  lock.unlock();
   ASSERT_EQ(captured.arrays.size(), 2 * kGroups);
   for (std::size_t i = 0; i < kGroups; ++i) {
     const DeviceArray& bias = captured.arrays[2 * i].second.array;

@@ -87,5 +87,12 @@ TEST_F(Pools, AskForReliefOnlyIfThatCanHelp) {
   EXPECT_TRUE(pool.allocate(201) && !cold);
 }
 
+TEST_F(Pools, AskForRoomWhenTheirSourceRunsOutBeforeTheirLimit) {
+  MemoryPool pool = make_pool(2000);
+  Block cold = pool.allocate(600);
+  pool.on_shortage([&](std::size_t /*size*/) { return std::exchange(cold, nullptr) != nullptr; });
+  EXPECT_TRUE(pool.allocate(700) && !cold);
+}
+
 }  // namespace
 }  // namespace tensorhold::testing

@@ -37,5 +37,13 @@ TEST(Limits, ARequestThatIsTooLargeIsRefused) {
   EXPECT_EQ(engine.names(), std::vector<std::string>{"empty"});
 }
 
+TEST(Limits, AGroupCountsEachTimeThatItIsNamed) {
+  TestEngine engine;
+  engine.put("x", floats(std::vector<float>(5000)));
+  engine.run_op({"tear", {"x"}, {"g/"}});
+  expect_limit("limit of 10000000 members",
+               [&] { engine.run_op({"average", std::vector<Operand>(2001, "g/"), {"y/"}}); });
+}
+
 }  // namespace
 }  // namespace tensorhold::testing

@@ -1,6 +1,8 @@
 // What happens when memory is full.
 #include <gtest/gtest.h>
 
+#include <future>
+
 #include "engine/cpu/host.h"
 #include "tests/support/test_engine.h"
 
@@ -58,6 +60,36 @@ TEST_F(Spilling, AnArrayThatWasPutOnTheHostStaysThere) {
   engine.run_op({.name = "move", .inputs = {"a"}, .device = "cpu"});
   engine.run_op({"accumulate", {"a"}, {"b"}});
   EXPECT_EQ(on_host(), "a");
+}
+
+TEST_F(Spilling, AWriteUnderAReaderKeepsAnArrayWhereItBelongs) {
+  engine.put("d", block(4));
+  engine.put("pinned", block(5), "cpu");
+  {
+    std::vector<Download> readers;
+    for (const std::string& name : engine.names())
+      readers.push_back(engine.run(engine.download({name})));
+    engine.run_op({"accumulate", {"pinned"}, {"a"}});
+    engine.run_op({"add", {"pinned", 1}, {"pinned"}});
+    EXPECT_EQ(on_host(), "apinned");
+  }
+  engine.run_op({"accumulate", {"pinned"}, {"a"}});
+  EXPECT_EQ(engine.stat("a").device, "sim:0");
+  EXPECT_EQ(engine.stat("pinned").device, "cpu");
+  EXPECT_EQ(engine.get("a"), block(12));
+}
+
+TEST_F(Spilling, ARequestWaitsForTheMemoryThatASnapshotHolds) {
+  engine.put("large", block(1, 7 * kArrayBytes), "cpu");
+  std::future<OpReport> added;
+  {
+    const Store::Capture capture = engine.capture();
+    added = std::async(std::launch::async,
+                       [&] { return engine.run_op({"add", {"large", 1}, {"large"}}); });
+    EXPECT_EQ(added.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
+  }
+  added.get();
+  EXPECT_EQ(engine.get("large"), block(2, 7 * kArrayBytes));
 }
 
 TEST_F(Spilling, AnArrayThatIsBeingReadStays) {

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include "engine/cpu/host.h"
 #include "tests/support/rig.h"
 #include "tests/support/temporary_folder.h"
 
@@ -96,9 +97,38 @@ TEST_F(SavedGpus, WithArraysLostTheRestAreSavedBesideTheSnapshot) {
   simulator.break_gpu(0);
   const Archive::Rescued rescued = archive->rescue();
   EXPECT_EQ(rescued.lost, (std::vector<std::string>{"on_0", "unsaved"}));
-  EXPECT_EQ(archive->rescues(), std::vector{rescued.path});
+  EXPECT_EQ(archive->set_aside(), std::vector{rescued.path});
   EXPECT_EQ(restore(folder.path()), "on_0=0@sim:0 on_1=1@sim:1 on_host=2@cpu ");
   EXPECT_EQ(restore(rescued.path), "on_0=0@sim:0 on_1=1@sim:1 on_host=6@cpu ");
+}
+
+TEST_F(SavedGpus, AFaultDuringARescueStillSavesTheHost) {
+  engine.put("on_1", floats({5}), "sim:1");
+  engine.put("on_host", floats({6}), "cpu");
+  simulator.break_gpu(0);
+  simulator.fail_command_after(0);
+  const Archive::Rescued rescued = archive->rescue();
+  EXPECT_EQ(rescued.lost, std::vector<std::string>{"on_1"});
+  EXPECT_EQ(restore(rescued.path), "on_0=0@sim:0 on_1=1@sim:1 on_host=6@cpu ");
+}
+
+TEST(SavedSpills, FitAgainWhereTheyDidBefore) {
+  const TemporaryFolder folder;
+  const auto run = [&](bool is_first) {
+    const Simulator simulator({.memory_limit = kMiB});
+    TestEngine engine(cpu::open_host({.memory_limit = 700 * kKiB}), simulator.open_gpus(),
+                      TestEngine::fine_grained());
+    Archive archive(engine, folder.path());
+    if (is_first) {
+      engine.put("cold", floats(std::vector<float>(125 * kKiB)));
+      engine.put("hot", floats(std::vector<float>(200 * kKiB)));
+      archive.save();
+    }
+    EXPECT_EQ(engine.stat("cold").device, "cpu");
+    EXPECT_EQ(engine.stat("hot").device, "sim:0");
+  };
+  run(true);
+  run(false);
 }
 
 }  // namespace

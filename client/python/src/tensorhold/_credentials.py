@@ -92,5 +92,5 @@ class Credentials:
         if not re.search("Socket closed|reset by peer|Broken pipe", str(error)):
             return ""
         if self._files is None:
-            return "; the server may want TLS"
+            return "; the server may want TLS, or have too many connections"
         return "; the server may want a client certificate that it trusts, or may not use TLS"
