@@ -42,6 +42,9 @@ if(CMAKE_UNITY_BUILD)
   add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 endif()
 
+# Clang reports what libstdc++ 12 does inside std::stable_sort.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
+
 # Compilers fuse a multiply and an add in different places, and results must have the same bits on
 # every device.
 add_compile_options(

@@ -250,11 +250,14 @@ def test_arrays_that_expire_together_are_saved_so(folder):
 
 
 def test_a_silent_connection_does_not_put_off_the_last_snapshot(folder):
-    with serve(folder, "--grace-period", "600") as server:
-        with socket.create_connection(server.address.split(":")), server.connect() as hold:
-            hold.put("x", np.ones(1))
-            server.process.terminate()
-            assert server.process.wait(60) == 0
+    with (
+        serve(folder, "--grace-period", "600") as server,
+        socket.create_connection(server.address.split(":")),
+        server.connect() as hold,
+    ):
+        hold.put("x", np.ones(1))
+        server.process.terminate()
+        assert server.process.wait(60) == 0
 
 
 def test_a_later_format_is_refused_as_such(folder):
