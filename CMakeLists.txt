@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(tensorhold VERSION 0.1.0 LANGUAGES C CXX)
+project(tensorhold VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Holds named arrays on GPUs and computes on them for gRPC clients")
 
 option(TENSORHOLD_CUDA "Build the CUDA backend if nvcc is found" ON)
 option(TENSORHOLD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
@@ -13,6 +14,9 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+include(GNUInstallDirs)
+set(TENSORHOLD_DETAIL_INCLUDEDIR ${CMAKE_INSTALL_INCLUDEDIR}/tensorhold/detail)
+
 include(cmake/compilers.cmake)
 include(cmake/dependencies.cmake)
 
@@ -20,6 +24,10 @@ add_subdirectory(engine)
 add_subdirectory(proto)
 add_subdirectory(server)
 add_subdirectory(client)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
+endif()
 
 if(TENSORHOLD_TESTS)
   enable_testing()

@@ -10,12 +10,15 @@ add_library(tensorhold_client
   cpp/striping.cc
   cpp/transfers.cc)
 add_library(tensorhold::client ALIAS tensorhold_client)
-target_include_directories(tensorhold_client PUBLIC cpp/include)
+target_include_directories(tensorhold_client PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(tensorhold_client PUBLIC cxx_std_20)
 target_link_libraries(tensorhold_client PUBLIC tensorhold_core PRIVATE tensorhold_wire)
 
 add_library(tensorhold_cli
   cli/average_command.cc
+  cli/doctor.cc
   cli/file_commands.cc
   cli/files/array_file.cc
   cli/files/drafts.cc
@@ -29,7 +32,9 @@ add_library(tensorhold_cli
   cli/op_arguments.cc
   cli/print_values.cc
   cli/progress.cc
-  cli/run_command.cc)
+  cli/run_command.cc
+  cli/table.cc
+  cli/top_command.cc)
 target_link_libraries(tensorhold_cli
   PUBLIC tensorhold_client PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::Zip)
 

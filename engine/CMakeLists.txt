@@ -14,9 +14,10 @@ add_library(tensorhold_core
   core/safetensors_header.cc
   core/server_info.cc
   core/worker_pool.cc)
-target_include_directories(tensorhold_core PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(tensorhold_core PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${TENSORHOLD_DETAIL_INCLUDEDIR}>)
 target_link_libraries(tensorhold_core
-  PUBLIC fmt::fmt Threads::Threads PRIVATE nlohmann_json::nlohmann_json)
+  PUBLIC fmt::fmt Threads::Threads PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_source_files_properties(core/server_info.cc
   PROPERTIES COMPILE_DEFINITIONS TENSORHOLD_VERSION="${PROJECT_VERSION}")
 
@@ -96,6 +97,7 @@ endif()
 target_link_libraries(tensorhold_cuda PUBLIC tensorhold_device)
 
 add_library(tensorhold_runtime
+  runtime/activity.cc
   runtime/array_tape.cc
   runtime/batching.cc
   runtime/capture_gate.cc

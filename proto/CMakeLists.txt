@@ -12,7 +12,7 @@ add_custom_target(tensorhold_generated DEPENDS ${stem}.pb.h)
 
 add_library(tensorhold_stubs ${stem}.pb.cc ${stem}.grpc.pb.cc)
 add_dependencies(tensorhold_stubs tensorhold_generated)
-target_include_directories(tensorhold_stubs SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(tensorhold_stubs SYSTEM PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 target_compile_options(tensorhold_stubs PRIVATE -w)
 target_link_libraries(tensorhold_stubs PUBLIC gRPC::grpc++ protobuf::libprotobuf)
 

@@ -219,6 +219,23 @@ SnapshotInfo decode(const v1::SnapshotResponse& info) {
           info.written_bytes()};
 }
 
+OpStats decode(const v1::OpStats& stats) {
+  return {stats.op(),
+          stats.device(),
+          static_cast<Route>(stats.route()),
+          stats.count(),
+          stats.queue_seconds(),
+          stats.transfer_seconds(),
+          stats.compute_seconds()};
+}
+
+Stats decode(const v1::GetStatsResponse& stats) {
+  return {stats.uptime_seconds(), stats.calls_in_progress(),
+          stats.waits(),          {stats.bytes_by_path().begin(), stats.bytes_by_path().end()},
+          stats.spilled_bytes(),  stats.recalled_bytes(),
+          stats.host_fallbacks(), decode_all(stats.ops())};
+}
+
 AttributeInfo decode(const v1::AttributeInfo& info) {
   return {info.name(), static_cast<AttributeType>(info.type()), info.summary()};
 }

@@ -290,6 +290,31 @@ v1::SnapshotResponse encode(const SnapshotInfo& info) {
   return message;
 }
 
+v1::OpStats encode(const OpStats& stats) {
+  v1::OpStats message;
+  message.set_op(stats.op);
+  message.set_device(stats.device);
+  message.set_route(static_cast<v1::Route>(stats.route));
+  message.set_count(stats.count);
+  message.set_queue_seconds(stats.queue_seconds);
+  message.set_transfer_seconds(stats.transfer_seconds);
+  message.set_compute_seconds(stats.compute_seconds);
+  return message;
+}
+
+v1::GetStatsResponse encode(const Stats& stats) {
+  v1::GetStatsResponse message;
+  message.set_uptime_seconds(stats.uptime_seconds);
+  message.set_calls_in_progress(stats.calls_in_progress);
+  message.set_waits(stats.waits);
+  message.mutable_bytes_by_path()->insert(stats.bytes_by_path.begin(), stats.bytes_by_path.end());
+  message.set_spilled_bytes(stats.spilled_bytes);
+  message.set_recalled_bytes(stats.recalled_bytes);
+  message.set_host_fallbacks(stats.host_fallbacks);
+  encode_all(stats.ops, message.mutable_ops());
+  return message;
+}
+
 v1::AttributeInfo encode(const AttributeInfo& info) {
   v1::AttributeInfo message;
   message.set_name(info.name);

@@ -15,6 +15,7 @@
 #include "engine/core/request.h"
 #include "engine/core/response.h"
 #include "engine/core/server_info.h"
+#include "engine/core/stats.h"
 #include "tensorhold/v1/tensorhold.pb.h"
 
 namespace tensorhold::wire {
@@ -53,6 +54,8 @@ v1::DeviceInfo encode(const DeviceInfo& info);
 v1::LinkInfo encode(const LinkInfo& info);
 v1::GetServerInfoResponse encode(const ServerInfo& info);
 v1::SnapshotResponse encode(const SnapshotInfo& info);
+v1::OpStats encode(const OpStats& stats);
+v1::GetStatsResponse encode(const Stats& stats);
 v1::AttributeInfo encode(const AttributeInfo& info);
 v1::OpInfo encode(const OpInfo& info);
 
@@ -81,6 +84,8 @@ DeviceInfo decode(const v1::DeviceInfo& info);
 LinkInfo decode(const v1::LinkInfo& info);
 ServerInfo decode(const v1::GetServerInfoResponse& info);
 SnapshotInfo decode(const v1::SnapshotResponse& info);
+OpStats decode(const v1::OpStats& stats);
+Stats decode(const v1::GetStatsResponse& stats);
 AttributeInfo decode(const v1::AttributeInfo& info);
 OpInfo decode(const v1::OpInfo& info);
 

@@ -5,6 +5,8 @@ add_library(tensorhold_server
   call.cc
   download_call.cc
   flags.cc
+  grpc_server.cc
+  health_check.cc
   holding_calls.cc
   list_call.cc
   listener.cc
@@ -16,6 +18,7 @@ add_library(tensorhold_server
   service.cc
   shared_memories.cc
   snapshots.cc
+  state_metrics.cc
   stripe_calls.cc
   tokens.cc
   unary_calls.cc

@@ -44,11 +44,4 @@ std::size_t weigh(std::span<const ArrayInfo> arrays) {
   return size;
 }
 
-v1::ExecuteResponse report(Metrics& metrics, const v1::ExecuteRequest& request,
-                           const Response& response) {
-  auto op_report = response.reports.begin();
-  for (const v1::Op& op : request.ops()) metrics.record_op(op.name(), *op_report++);
-  return wire::encode(response);
-}
-
 }  // namespace tensorhold

@@ -67,10 +67,6 @@ grpc::Status conclude(Metrics& metrics, Method method, std::chrono::steady_clock
 /// About the memory that these take.
 std::size_t weigh(std::span<const ArrayInfo> arrays);
 
-/// Counts the ops of a request that has succeeded, and returns its reply.
-v1::ExecuteResponse report(Metrics& metrics, const v1::ExecuteRequest& request,
-                           const Response& response);
-
 /// One gRPC call, which deletes itself when gRPC is done with it. That may be at any moment after
 /// it finishes, so finishing is the last thing that a step does.
 template <class Reactor>

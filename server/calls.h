@@ -36,6 +36,7 @@ RawWriter* start_shared_memory(Opening opening);
 
 RawUnary* start_snapshot(Opening opening);
 RawUnary* start_server_info(Opening opening);
+RawUnary* start_stats(Opening opening);
 RawUnary* start_list_ops(Opening opening);
 
 /// Makes a call, and attempts its `open`, which sees to it that the call finishes.

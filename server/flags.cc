@@ -152,6 +152,12 @@ std::variant<Flags, int> parse_flags(int argc, const char* const* argv) {
   add_flag(app, "metrics-listen", "HOST:PORT",
            "Where to serve Prometheus metrics (default nowhere)",
            [&](Text text) { flags.server.metrics_listen = text; });
+  add_flag(app, "health-listen", "HOST:PORT|unix:PATH",
+           "Where else to answer gRPC health checks, for probes without TLS (default nowhere)",
+           [&](Text text) { flags.server.health_listen = text; });
+  app.add_flag("--check-health", flags.checks_health,
+               "Serve nothing, and exit with 0 if the server at --health-listen is serving")
+      ->needs("--health-listen");
   add_flag(app, "devices", "auto|cpu|cuda:0,...",
            "The GPUs to use beside the host (default auto: all that are found)",
            [&](Text text) { parse_devices(text, flags); });

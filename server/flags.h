@@ -23,6 +23,8 @@ struct Flags {
   cuda::GpuOptions gpus;
   MachineOptions machine;
   spdlog::level::level_enum log_level = spdlog::level::info;
+  /// Whether to ask a running server for its health, and not to be one.
+  bool checks_health = false;
   LogFormat log_format = LogFormat::kText;
 };
 

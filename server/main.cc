@@ -15,6 +15,7 @@
 #include "engine/core/error.h"
 #include "engine/runtime/engine.h"
 #include "server/flags.h"
+#include "server/health_check.h"
 #include "server/listener.h"
 #include "server/server.h"
 
@@ -75,6 +76,7 @@ void serve(const Flags& flags) {
   if (!server.metrics_address().empty()) {
     spdlog::info("metrics at http://{}/metrics", server.metrics_address());
   }
+  if (!server.health_address().empty()) spdlog::info("health at {}", server.health_address());
   spdlog::info("listening on {}", fmt::join(server.addresses(), " and "));
 
   const std::stop_callback on_failure(engine.watchdog().trip(), [] { kill(getpid(), SIGTERM); });
@@ -99,6 +101,10 @@ int main(int argc, char** argv) try {
   if (const int* status = std::get_if<int>(&parsed)) return *status;
   const auto& flags = std::get<tensorhold::Flags>(parsed);
   tensorhold::start_logging(flags.log_format, flags.log_level);
+  if (flags.checks_health) {
+    tensorhold::check_health(flags.server.health_listen);
+    return EXIT_SUCCESS;
+  }
   tensorhold::serve(flags);
   spdlog::info("stopped");
   return EXIT_SUCCESS;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -10,11 +9,12 @@
 
 #include "engine/core/error.h"
 #include "engine/core/immovable.h"
-#include "engine/core/response.h"
 
 namespace tensorhold {
 
 class Engine;
+class Gate;
+class Snapshots;
 
 enum class Method : std::uint8_t {
   kUpload,
@@ -34,17 +34,23 @@ enum class Method : std::uint8_t {
   kCopyStripe,
   kOpenSharedMemory,
   kSnapshot,
+  kGetStats,
 };
-
-/// The ways of data between a client and the server.
-enum class Transfer : std::uint8_t { kUpload, kDownload, kSharedUpload, kSharedDownload };
 
 std::string_view to_string(Method method);
 
 /// What the server reports to Prometheus. No label comes from a client's text. Thread-safe.
 class Metrics : Immovable {
  public:
-  explicit Metrics(const Engine& engine);
+  /// They must outlive it.
+  struct Sources {
+    const Engine& engine;
+    const Gate& gate;
+    /// Null without a data directory.
+    const Snapshots* snapshots;
+  };
+
+  explicit Metrics(Sources sources);
   ~Metrics();
 
   /// Starts serving /metrics on HOST:PORT, and returns the port.
@@ -53,11 +59,6 @@ class Metrics : Immovable {
   /// `failure` is empty for a call that succeeded.
   void record_call(Method method, std::optional<ErrorCode> failure,
                    std::chrono::duration<double> duration);
-
-  /// `op` is a name in the op table.
-  void record_op(const std::string& op, const OpReport& report);
-
-  void record_transfer(Transfer transfer, std::size_t bytes);
 
  private:
   struct Series;

@@ -94,7 +94,7 @@ class PipelineCall final : public ReadingCall<RawExchange> {
 
   v1::Outcome outcome_of(const Response& response) const {
     v1::Outcome outcome;
-    *outcome.mutable_response() = report(backend().metrics, received_.requests(next_), response);
+    *outcome.mutable_response() = wire::encode(response);
     conclude(backend().metrics, Method::kExecute, start_, std::nullopt);
     return outcome;
   }

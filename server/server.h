@@ -18,6 +18,8 @@ struct ServerOptions {
   std::vector<std::string> listen = {"127.0.0.1:50051"};
   /// HOST:PORT, or empty for no metrics endpoint.
   std::string metrics_listen{};
+  /// Where else to answer health checks, without TLS; or empty.
+  std::string health_listen{};
   /// How long a stop lets calls in progress go on before it cancels them.
   std::chrono::seconds grace_period{10};
   bool offers_shared_memory = true;
@@ -53,6 +55,7 @@ class Server : Immovable {
   const std::vector<std::string>& addresses() const { return addresses_; }
   const std::string& address() const { return addresses_.front(); }
   const std::string& metrics_address() const { return metrics_address_; }
+  const std::string& health_address() const { return health_address_; }
 
  private:
   struct Parts;
@@ -63,6 +66,7 @@ class Server : Immovable {
   std::chrono::seconds grace_period_;
   std::vector<std::string> addresses_;
   std::string metrics_address_;
+  std::string health_address_;
   bool has_ended_calls_ = false;
 };
 

@@ -29,7 +29,7 @@ using ServiceBase = Wrapped<
     Generated::WithRawCallbackMethod_List, Generated::WithRawCallbackMethod_Wait,
     Generated::WithRawCallbackMethod_OpenSession, Generated::WithRawCallbackMethod_OpenSharedMemory,
     Generated::WithRawCallbackMethod_Snapshot, Generated::WithRawCallbackMethod_GetServerInfo,
-    Generated::WithRawCallbackMethod_ListOps>;
+    Generated::WithRawCallbackMethod_GetStats, Generated::WithRawCallbackMethod_ListOps>;
 
 class Service final : public ServiceBase {
  public:
@@ -97,6 +97,10 @@ class Service final : public ServiceBase {
 
   RawUnary* GetServerInfo(Context* context, const Buffer* request, Buffer* response) override {
     return admit(Method::kGetServerInfo, start_server_info, *context, request, response);
+  }
+
+  RawUnary* GetStats(Context* context, const Buffer* request, Buffer* response) override {
+    return admit(Method::kGetStats, start_stats, *context, request, response);
   }
 
   RawUnary* ListOps(Context* context, const Buffer* request, Buffer* response) override {

@@ -1,7 +1,6 @@
 #include "server/snapshots.h"
 
 #include <spdlog/spdlog.h>
-#include <spdlog/stopwatch.h>
 
 #include <algorithm>
 #include <exception>
@@ -32,7 +31,7 @@ void log_rescue(const snapshot::Archive::Rescued& rescued) {
 
 Snapshots::Snapshots(Engine& engine, const std::string& data_dir, std::chrono::seconds interval)
     : archive_(engine, data_dir),
-      interval_(interval),
+      record_{interval},
       thread_([this](const std::stop_token& stop) { work(stop); }) {
   const SnapshotInfo& restored = archive_.restored();
   spdlog::info("restored {} arrays, of {}, from {}", restored.array_count,
@@ -60,14 +59,19 @@ void Snapshots::finish() {
   }
 }
 
+Snapshots::Record Snapshots::record() const {
+  const std::scoped_lock lock(mutex_);
+  return record_;
+}
+
 void Snapshots::work(const std::stop_token& stop) {
   const auto is_requested = [this] { return !requests_.empty(); };
   while (true) {
     std::unique_lock lock(mutex_);
-    if (interval_.count() == 0) {
+    if (record_.interval.count() == 0) {
       requested_.wait(lock, stop, is_requested);
     } else {
-      requested_.wait_for(lock, stop, interval_, is_requested);
+      requested_.wait_for(lock, stop, record_.interval, is_requested);
     }
     if (stop.stop_requested() && !is_requested()) {
       is_finished_ = true;
@@ -82,8 +86,8 @@ void Snapshots::work(const std::stop_token& stop) {
 void Snapshots::save_for(const std::vector<Done>& requests) {
   SnapshotInfo info;
   std::optional<Error> failure;
+  const Clock::time_point start = Clock::now();
   try {
-    const spdlog::stopwatch watch;
     const auto saved = archive_.save();
     info = saved.info;
     for (const std::string& file : saved.disturbed) {
@@ -91,11 +95,21 @@ void Snapshots::save_for(const std::vector<Done>& requests) {
     }
     spdlog::log(info.written_array_count > 0 ? spdlog::level::info : spdlog::level::debug,
                 "saved a snapshot of {} arrays in {:.3f} s, writing {} of them, of {}",
-                info.array_count, watch.elapsed().count(), info.written_array_count,
-                format_bytes(info.written_bytes));
+                info.array_count, std::chrono::duration<double>(Clock::now() - start).count(),
+                info.written_array_count, format_bytes(info.written_bytes));
   } catch (const std::exception& exception) {
     failure = to_error(exception).within("the snapshot failed, and the one before stays");
     if (requests.empty()) spdlog::error("{}", failure->what());
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    if (failure) {
+      ++record_.failures;
+    } else {
+      record_.begun = start;
+      record_.duration = Clock::now() - start;
+      record_.written_bytes += info.written_bytes;
+    }
   }
   for (const Done& done : requests) {
     std::promise<SnapshotInfo> outcome;

@@ -44,7 +44,7 @@ class WriteStripeCall final : public ReadingCall<RawReader> {
   }
 
   void end_message() {
-    backend().metrics.record_transfer(Transfer::kUpload, parcel_->data().size());
+    backend().engine.activity().record_bytes(DataPath::kNetworkUpload, parcel_->data().size());
     parcel_.reset();
     proceed();
   }
@@ -85,7 +85,7 @@ class CopyStripeCall final : public ServerCall<RawUnary> {
   void start(const v1::CopyStripeRequest& request) {
     const bool is_upload =
         cargo_of(*this, request.stripe())->direction() == Cargo::Direction::kUpload;
-    kind_ = is_upload ? Transfer::kSharedUpload : Transfer::kSharedDownload;
+    path_ = is_upload ? DataPath::kSharedUpload : DataPath::kSharedDownload;
     stripe_ = open_stripe(*this, request.stripe());
     std::size_t size = 0;
     for (const v1::SharedRange& range : request.ranges()) {
@@ -105,7 +105,7 @@ class CopyStripeCall final : public ServerCall<RawUnary> {
       const WritableBytes rest = ranges_.front().bytes().subspan(copied_);
       const std::size_t size = std::min(rest.size(), allowed);
       stripe_->copy(rest.first(size), ranges_.front().is_pinned());
-      backend().metrics.record_transfer(kind_, size);
+      backend().engine.activity().record_bytes(path_, size);
       allowed -= size;
       copied_ = size < rest.size() ? copied_ + size : 0;
       if (size == rest.size()) ranges_.pop_front();
@@ -120,7 +120,7 @@ class CopyStripeCall final : public ServerCall<RawUnary> {
     ranges_.clear();
   }
 
-  Transfer kind_{};
+  DataPath path_{};
   std::unique_ptr<Stripe> stripe_;
   std::deque<SharedRange> ranges_;
   /// Of the first range.

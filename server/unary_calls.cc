@@ -18,13 +18,9 @@ class ExecuteCall final : public UnaryCall {
   using UnaryCall::UnaryCall;
 
   void open() {
-    request_ = take_request<v1::ExecuteRequest>();
-    after(backend().engine.execute(decode(request_), cancellation()),
-          [this](const Response& result) { respond(report(backend().metrics, request_, result)); });
+    after(backend().engine.execute(decode(take_request<v1::ExecuteRequest>()), cancellation()),
+          [this](const Response& result) { respond(wire::encode(result)); });
   }
-
- private:
-  v1::ExecuteRequest request_;
 };
 
 class DeleteCall final : public UnaryCall {
@@ -87,6 +83,18 @@ class ServerInfoCall final : public UnaryCall {
   }
 };
 
+class StatsCall final : public UnaryCall {
+ public:
+  using UnaryCall::UnaryCall;
+
+  void open() {
+    Stats stats = backend().engine.activity().read();
+    stats.calls_in_progress = backend().gate.calls_in_progress() - 1;  // Not this one.
+    stats.waits = backend().gate.waits();
+    respond(wire::encode(stats));
+  }
+};
+
 class ListOpsCall final : public UnaryCall {
  public:
   using UnaryCall::UnaryCall;
@@ -104,6 +112,7 @@ RawUnary* start_execute(Opening opening) { return start_call<ExecuteCall>(std::m
 RawUnary* start_delete(Opening opening) { return start_call<DeleteCall>(std::move(opening)); }
 RawUnary* start_stat(Opening opening) { return start_call<StatCall>(std::move(opening)); }
 RawUnary* start_snapshot(Opening opening) { return start_call<SnapshotCall>(std::move(opening)); }
+RawUnary* start_stats(Opening opening) { return start_call<StatsCall>(std::move(opening)); }
 RawUnary* start_list_ops(Opening opening) { return start_call<ListOpsCall>(std::move(opening)); }
 
 RawUnary* start_server_info(Opening opening) {

@@ -118,7 +118,7 @@ class UploadCall final : public PublishingCall<RawReader> {
       with_stripe([this] {
         read_ahead();
         stripe_->write(parcel_->data());
-        backend().metrics.record_transfer(Transfer::kUpload, parcel_->data().size());
+        backend().engine.activity().record_bytes(DataPath::kNetworkUpload, parcel_->data().size());
         parcel_.reset();
         proceed();
       });

@@ -14,6 +14,7 @@ target_link_libraries(tensorhold_test_support
 
 add_executable(tensorhold-tests
   client/client_test.cc
+  client/doctor_test.cc
   client/pipeline_test.cc
   client/transfers_test.cc
   engine/core/allowance_test.cc
@@ -38,7 +39,7 @@ add_executable(tensorhold-tests
   proto/enums_test.cc
   server/device_failure_test.cc)
 target_link_libraries(tensorhold-tests PRIVATE
-  tensorhold_test_support tensorhold_server tensorhold_client tensorhold_wire GTest::gtest_main)
+  tensorhold_test_support tensorhold_server tensorhold_cli tensorhold_wire GTest::gtest_main)
 add_library(tensorhold_grpc_for_tsan OBJECT EXCLUDE_FROM_ALL support/grpc_for_tsan.cc)
 target_link_libraries(tensorhold_grpc_for_tsan PRIVATE gRPC::grpc++ ${CMAKE_DL_LIBS})
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES -fsanitize=thread)
@@ -48,5 +49,9 @@ if(CMAKE_CXX_FLAGS_RELEASE MATCHES -fsanitize=thread)
 endif()
 
 add_test(NAME tensorhold-tests COMMAND tensorhold-tests --gtest_brief=1)
+
+# So that it is linted. scripts/check-packages builds it against an installed library.
+add_executable(tensorhold-example EXCLUDE_FROM_ALL ../examples/cpp/average.cc)
+target_link_libraries(tensorhold-example PRIVATE tensorhold::client)
 
 add_subdirectory(fuzz)

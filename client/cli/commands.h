@@ -1,6 +1,8 @@
 // What the subcommands of `tensorhold` do. Each prints its result, and throws an Error on failure.
 #pragma once
 
+#include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -48,6 +50,10 @@ void print_arrays_as_json(const std::vector<ArrayInfo>& arrays);
 void print_server(const ServerInfo& info);
 void print_snapshot(const SnapshotInfo& info);
 void print_ops(const std::vector<OpInfo>& ops);
+
+/// Shows a frame after each interval: by default for ever on a terminal, and otherwise once.
+void show_top(const Client& client, std::chrono::duration<double> interval,
+              std::optional<std::size_t> frames);
 
 /// Runs OP INPUT... [-o OUTPUT]... [--ATTRIBUTE VALUE]..., and returns the status to exit with. The
 /// attributes are those that the server lists for the op.

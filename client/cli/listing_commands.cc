@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <string>
@@ -8,32 +7,14 @@
 #include <vector>
 
 #include "client/cli/commands.h"
+#include "client/cli/table.h"
 #include "engine/core/byte_size.h"
 #include "engine/core/name.h"
 
 namespace tensorhold::cli {
 namespace {
 
-using Row = std::vector<std::string>;
-
-/// In UTF-8, every character has one byte that is not of the form 10xxxxxx.
-std::size_t width_of(const std::string& cell) {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(cell, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; }));
-}
-
-void print_table(const std::vector<Row>& rows) {
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
-  }
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
-      fmt::print("{}{:{}}", row[i], "", widths[i] - width_of(row[i]) + 2);
-    }
-    fmt::print("{}\n", row.back());
-  }
-}
+void print_table(const std::vector<Row>& rows) { fmt::print("{}", format_table(rows)); }
 
 std::string lifetime_of(const ArrayInfo& info) {
   if (!info.ttl_seconds) return info.is_scratch ? "scratch" : "-";

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "client/cli/commands.h"
+#include "client/cli/doctor.h"
 #include "client/cli/files/drafts.h"
 #include "client/cli/write_options.h"
 #include "engine/core/byte_size.h"
@@ -56,6 +57,8 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
     add_contribute();
     add_run();
     add_snapshot();
+    add_top();
+    add_doctor();
   }
 
   int run(int argc, const char* const* argv) {
@@ -96,6 +99,33 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
   void add_snapshot() {
     add("snapshot", "Have the server save its arrays to its data directory", {}).callback([this] {
       print_snapshot(connect().snapshot());
+    });
+  }
+
+  void add_top() {
+    CLI::App& top = add("top", "Show devices, memory, throughput and the busiest ops, live",
+                        {"--interval 5", "--count 1"});
+    top.add_option("--interval", seconds_, "Between frames (default 1)")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.01, 3600.0));
+    top.add_option("--count", frames_,
+                   "Stop after so many frames (default never on a terminal, or else 1)")
+        ->type_name("N")
+        ->check(CLI::Range(1, std::numeric_limits<int>::max()));
+    top.callback([this] {
+      show_top(connect(), std::chrono::duration<double>(seconds_.value_or(1)), frames_);
+    });
+  }
+
+  void add_doctor() {
+    CLI::App& doctor =
+        add("doctor", "Check each device and link with real data, and show their speeds",
+            {"--size 1GiB"});
+    doctor.add_option("--size", size_, "Of the data, if there is room")
+        ->type_name("SIZE")
+        ->capture_default_str();
+    doctor.callback([this] {
+      if (!check_server(connect(), parse_bytes(size_), std::cout)) status_ = EXIT_FAILURE;
     });
   }
 
@@ -287,6 +317,8 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
   std::string contributor_;
   double weight_ = 1;
   std::optional<double> seconds_;
+  std::optional<std::size_t> frames_;
+  std::string size_ = "256MiB";
   bool as_json_ = false;
   Request request_;
   DeleteOptions deletion_;

@@ -199,6 +199,10 @@ SnapshotInfo Client::snapshot() const {
   return wire::decode(connection_->call(&Stub::Snapshot, v1::SnapshotRequest()));
 }
 
+Stats Client::stats() const {
+  return wire::decode(connection_->call(&Stub::GetStats, v1::GetStatsRequest()));
+}
+
 ArrayInfo Client::stat(const std::string& name) const {
   check_array_name(name);
   return wire::decode(stat_of(*connection_, name).array());

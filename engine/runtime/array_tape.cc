@@ -69,6 +69,11 @@ bool ArrayTape::is_on_host(ByteRange range) const {
 void ArrayTape::move(const Stretch& stretch, std::byte* memory, Join::Direction direction) const {
   const std::size_t count = stretch.parts.size();
   Schedule schedule(*machine_);
+  if (stretch.device != kHostId) {
+    machine_->activity().record_bytes(
+        direction == kToArrays ? DataPath::kHostToDevice : DataPath::kDeviceToHost,
+        stretch.range.size);
+  }
   if (stretch.device != kHostId && count >= kMinPartsToJoin &&
       stretch.range.size / count <= kMaxPartBytesToJoin) {
     schedule.add({stretch.device}, Join{direction, 1, memory, stretch.parts});

@@ -16,6 +16,11 @@ class ArrayTape {
  public:
   ArrayTape(Machine& machine, std::vector<DeviceArray> arrays);
 
+  Machine& machine() const { return *machine_; }
+
+  /// That of the first array, or else the host.
+  DeviceId device() const { return arrays_.empty() ? kHostId : arrays_.front().device(); }
+
   const std::vector<DeviceArray>& arrays() const { return arrays_; }
   std::size_t size() const { return tape_.size(); }
 

@@ -66,13 +66,23 @@ T Engine::write_once(const Claims& claims, const RequestId& id, Clock::time_poin
   return result;
 }
 
+Response Engine::perform(const Request& request, const Claims& held, const std::stop_token& stop,
+                         Clock::duration queued, const Prelude& prelude) {
+  const Clock::time_point start = Clock::now();
+  spiller_.recall(request, held);
+  const Clock::time_point recalled = Clock::now();
+  Response response = execute_request(machine_, store_, request, stop, prelude);
+  activity().record_request(request.ops, response.reports,
+                            {queued, recalled - start, Clock::now() - recalled});
+  return response;
+}
+
 Task<Response> Engine::execute(Request request, std::stop_token stop) {
   Claims claims = check_request(request);
   return {std::move(claims),
           [this, request = std::move(request), stop, received = Clock::now()](const Claims& held) {
             return write_once<Response>(held, request.id, received, request.lifetime, [&] {
-              spiller_.recall(request, held);
-              return execute_request(machine_, store_, request, stop);
+              return perform(request, held, stop, Clock::now() - received);
             });
           },
           std::move(stop)};
@@ -113,12 +123,15 @@ Task<Version> Engine::finish_upload(Upload upload, std::stop_token stop) {
   upload.check_complete();
   Claims claims = upload.claims();
   return {std::move(claims),
-          [this, upload = std::move(upload), stop](const Claims& held) {
+          [this, upload = std::move(upload), stop, finished = Clock::now()](const Claims& held) {
             const Request& request = upload.request();
             const auto commit = [&] {
               const auto bind = [&](Workspace& workspace) { upload.bind(workspace); };
-              spiller_.recall(request, held);
-              return Uploaded{execute_request(machine_, store_, request, stop, bind).version};
+              const Cargo& cargo = *upload.cargo();
+              const auto queued = (cargo.start() - upload.received()) + (Clock::now() - finished);
+              const Version version = perform(request, held, stop, {}, bind).version;
+              activity().record_transfer(true, cargo.tape().device(), {.queue = queued}, 1);
+              return Uploaded{version};
             };
             return write_once<Uploaded>(held, request.id, upload.received(), request.lifetime,
                                         commit)
@@ -135,8 +148,12 @@ Task<Download> Engine::download(Query query, std::stop_token stop) {
            quote(claims.writes.names().front()));
   }
   return {std::move(claims),
-          [this, request = std::move(request)](const Claims& /*held*/) {
-            return evaluate_request(machine_, store_, request);
+          [this, request = std::move(request), received = Clock::now()](const Claims& /*held*/) {
+            const auto queued = Clock::now() - received;
+            Download opened = evaluate_request(machine_, store_, request);
+            activity().record_transfer(false, opened.cargo()->tape().device(), {.queue = queued},
+                                       1);
+            return opened;
           },
           std::move(stop)};
 }

@@ -27,6 +27,7 @@
 #include "engine/runtime/store.h"
 #include "engine/runtime/transfer.h"
 #include "engine/runtime/waiters.h"
+#include "engine/runtime/workspace.h"
 
 namespace tensorhold {
 
@@ -123,6 +124,9 @@ class Engine : Immovable {
   /// With a group, only its arrays are counted.
   ServerInfo describe(std::string_view group = {}) const;
 
+  Activity& activity() const { return machine_.activity(); }
+  std::size_t max_arrays() const { return store_.max_arrays(); }
+
   /// Once a device has failed for good, every task is refused.
   const Watchdog& watchdog() const { return machine_.watchdog(); }
 
@@ -141,6 +145,10 @@ class Engine : Immovable {
   template <class T, class Write>
   T write_once(const Claims& claims, const RequestId& id, Clock::time_point received,
                const Lifetime& lifetime, const Write& write);
+
+  /// Recalls the spilled operands of a request, runs it, and counts its ops.
+  Response perform(const Request& request, const Claims& held, const std::stop_token& stop,
+                   Clock::duration queued, const Prelude& prelude = {});
 
   /// Uses up the body of a task. The lock is null if its wait was ended.
   template <class T>

@@ -44,7 +44,10 @@ std::unique_ptr<Plan> make_plan(Machine& machine, const Store& store, const Requ
   }
   if (inlines) plan->fetch(request.fetch);
   // A failed GPU takes its own arrays with it in any case, but must not take those of others.
-  if (!plan->workspace().schedule().endangers_other_devices()) return plan;
+  if (!plan->workspace().schedule().endangers_other_devices()) {
+    if (plan->workspace().has_fallen_back()) machine.activity().record_host_fallback();
+    return plan;
+  }
   plan.reset();
   return make_plan(machine, store, request, prelude, inlines, {false, policy.uses_gpus});
 }
@@ -104,9 +107,12 @@ Response execute_request(Machine& machine, Store& store, const Request& request,
 }
 
 Download evaluate_request(Machine& machine, const Store& store, const Request& request) {
+  const Clock::time_point start = Clock::now();
   const std::unique_ptr<Plan> plan = make_plan(machine, store, request, {}, false);
   Download download = Download::open(machine, plan->workspace().transaction(), request.fetch.at(0));
   plan->workspace().schedule().run();
+  machine.activity().record_request(request.ops, plan->reports(),
+                                    {.compute = Clock::now() - start});
   return download;
 }
 

@@ -16,6 +16,7 @@
 #include "engine/core/server_info.h"
 #include "engine/device/device.h"
 #include "engine/device/topology.h"
+#include "engine/runtime/activity.h"
 #include "engine/runtime/stream_pool.h"
 
 namespace tensorhold {
@@ -67,6 +68,7 @@ class Machine : Immovable {
   const std::shared_ptr<const DeviceId>& home_mark(DeviceId gpu) const { return homes_[gpu]; }
   bool has_spilled_arrays() const;
 
+  Activity& activity() const { return activity_; }
   const Watchdog& watchdog() const { return watchdog_; }
 
   /// For each device, whether it still works.
@@ -98,6 +100,7 @@ class Machine : Immovable {
   Watchdog watchdog_;
   std::deque<StreamPool> streams_;
   Topology topology_;
+  mutable Activity activity_{names_, topology_.device_count()};
 };
 
 }  // namespace tensorhold

@@ -35,6 +35,7 @@ class Plan : Immovable {
        Policy policy);
 
   Workspace& workspace() { return workspace_; }
+  const std::vector<OpReport>& reports() const { return response_.reports; }
 
   /// Adds copies of arrays and groups to the response.
   void fetch(const std::vector<std::string>& names);

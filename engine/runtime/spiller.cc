@@ -106,6 +106,7 @@ void Spiller::move(std::span<const std::string> names, DeviceId from, Placement 
   Transaction transaction(store_);
   Schedule schedule(machine_);
   RouteLog unreported;
+  std::size_t moved_bytes = 0;
   for (const std::string& name : names) {
     const StoredArray* stored = transaction.find(name);
     if (stored == nullptr || stored->array.device() != from || stored->array.buffer->damaged)
@@ -116,6 +117,7 @@ void Spiller::move(std::span<const std::string> names, DeviceId from, Placement 
       schedule.retain(moved.buffer);
       schedule_copy(schedule, {from, array.data()}, {moved.device(), moved.data()},
                     array.type.size_bytes(), unreported);
+      moved_bytes += array.type.size_bytes();
       transaction.relocate(name, std::move(moved));
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kResourceExhausted) throw;
@@ -124,6 +126,7 @@ void Spiller::move(std::span<const std::string> names, DeviceId from, Placement 
   Store::Changes changes = transaction.take_changes();
   schedule.run();
   store_.commit(std::move(changes));
+  machine_.activity().record_spill(from != kHostId, moved_bytes);
 }
 
 }  // namespace tensorhold

@@ -120,6 +120,11 @@ void Stripe::finish() {
   if (cargo->coverage_.first_gap()) return;
   // Whoever hears of it may free the cargo, and expects its memory to be back.
   const std::stop_source completion = cargo->completion_;
+  if (!cargo->is_counted_.exchange(true)) {
+    cargo->tape().machine().activity().record_transfer(
+        cargo->direction() == Direction::kUpload, cargo->tape().device(),
+        {.transfer = Clock::now() - cargo->start_}, 0);
+  }
   cargo.reset();
   std::stop_source(completion).request_stop();
 }

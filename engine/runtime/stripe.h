@@ -1,6 +1,7 @@
 // The data of an upload or a download, and the stripes in which it moves.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -27,6 +28,8 @@ class Cargo : Immovable {
   const ArrayTape& tape() const { return tape_; }
   std::size_t size() const { return tape_.size(); }
 
+  Clock::time_point start() const { return start_; }
+
   /// Signals that the last stripe has finished.
   std::stop_token completion() const { return completion_.get_token(); }
 
@@ -45,6 +48,8 @@ class Cargo : Immovable {
   ArrayTape tape_;
   Coverage coverage_;
   std::stop_source completion_;
+  const Clock::time_point start_ = Clock::now();
+  std::atomic<bool> is_counted_ = false;
 };
 
 /// A range of a cargo that moves from its start to its end, for one thread at a time. It counts

@@ -40,6 +40,8 @@ DeviceArray Workspace::new_array(const ArrayType& type, Placement placement,
   }
   DeviceArray array = allocate(machine(), type, placement);
   is_crowded_ = is_crowded_ || array.device() != placement.device.value_or(array.buffer->home());
+  has_fallen_back_ =
+      has_fallen_back_ || (array.buffer->spilled_from && placement.device != kHostId);
   schedule_.retain(array.buffer);
   if (type.size_bytes() >= kMinRecycledBytes) in_use_.push_back(array.buffer);
   return array;

@@ -55,6 +55,9 @@ class Workspace {
   Schedule& schedule() { return schedule_; }
   Policy& policy() { return policy_; }
 
+  /// Whether work or results went to the host for lack of room on a GPU.
+  bool has_fallen_back() const { return has_fallen_back_ || !policy_.uses_gpus; }
+
   /// The device that an op names, or else the one that holds the most of its bytes. If none holds
   /// any, it is where the first output is, or else the roomiest.
   DeviceId choose_worker(const Call& call, std::span<const std::size_t> held_by_device);
@@ -99,6 +102,7 @@ class Workspace {
   std::multimap<std::tuple<DeviceId, DeviceId, std::size_t>, std::shared_ptr<Buffer>> spare_;
   /// Set once a spill has failed to make room. Each try looks at all the stored arrays.
   bool is_crowded_ = false;
+  bool has_fallen_back_ = false;
 };
 
 /// Binds names before the first op of a request, each time that the request is planned.

@@ -11,6 +11,13 @@ BUILD_PACKAGES=(
   prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev libssl-dev zlib1g-dev
 )
 TEST_PACKAGES=(libgtest-dev openssl)
+# What some end-to-end tests need, and skip without.
+PEER_PACKAGES=(
+  prometheus ruby ruby-grpc
+  golang-go golang-google-grpc-dev golang-google-protobuf-dev protoc-gen-go protoc-gen-go-grpc
+  golang-github-golang-protobuf-1-5-dev
+)
+DEB_PACKAGES=(dpkg-dev file)
 LLVM=22
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -68,6 +75,19 @@ install_python() {
   echo "$wanted" >"$stamp"
 }
 
+# Puts the programs of scripts/requirements/tools.yml on the PATH, from conda-forge.
+install_tools() {
+  local list=scripts/requirements/tools.yml prefix=$PWD/build/tools
+  if ! cmp -s "$list" "$prefix/installed"; then
+    command -v micromamba >/dev/null || die "This needs micromamba, to install what $list lists."
+    say "installing tools into build/tools"
+    rm -rf "$prefix"
+    micromamba create --quiet --yes --prefix "$prefix" --file "$list"
+    cp "$list" "$prefix/installed"
+  fi
+  PATH=$prefix/bin:$PATH
+}
+
 # Prints the CMake arguments for this machine's GPUs, if it has any: their own architectures, and
 # NVIDIA's compiler from PyPI if the CUDA toolkit is not installed.
 gpu_arguments() {
@@ -113,10 +133,13 @@ build_sanitized() {
 }
 
 # Starts a server with the given flags, which stops when the script does. Sets `address`.
-start_server() {
+start_server() { start_program build/bin/tensorhold-server --listen 127.0.0.1:0 --log-level info "$@"; }
+
+# The same, for the whole command.
+start_program() {
   say "starting a server"
   log=$(mktemp)
-  build/bin/tensorhold-server --listen 127.0.0.1:0 --log-level info "$@" 2>"$log" &
+  "$@" 2>"$log" &
   server=$!
   trap 'kill "$server" 2>/dev/null && wait "$server"; rm -f "$log"' EXIT
   until address=$(grep -oP 'listening on \K\S+' "$log"); do

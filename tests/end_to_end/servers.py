@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -52,11 +53,17 @@ class Server(contextlib.AbstractContextManager):
     def log(self):
         return Path(self._log.name).read_text()
 
+    @property
+    def metrics_address(self):
+        """Of a server that was given METRICS."""
+        return re.search(r"metrics at http://(\S+)/metrics", self.log)[1]
+
+    def scrape(self):
+        return fetch(f"http://{self.metrics_address}/metrics")
+
     def bytes_moved(self):
-        """By path, for a server that was given METRICS."""
-        url = re.search(r"metrics at (\S+)", self.log)[1]
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
-            found = re.findall(r'bytes_total\{path="(\w+)"\} (\S+)', reply.read().decode())
+        """Between the server and its clients, by path."""
+        found = re.findall(r'bytes_total\{path="(\w+load)"\} (\S+)', self.scrape())
         return {path: int(float(count)) for path, count in found}
 
     def freeze(self):
@@ -102,6 +109,13 @@ def require_gpu():
         pytest.skip("needs a GPU")
 
 
+def require(program):
+    if not shutil.which(program):
+        assert "TENSORHOLD_TEST_ALL" not in os.environ
+        pytest.skip(f"needs {program}")
+    return program
+
+
 def fail_to_start(*flags, **variables):
     """Returns the log."""
     environment = clean_environment(TENSORHOLD_LISTEN="127.0.0.1:0") | variables
@@ -112,6 +126,11 @@ def fail_to_start(*flags, **variables):
     assert result.returncode in (1, 2)
     assert "Sanitizer" not in result.stderr, result.stderr
     return result.stderr
+
+
+def fetch(url):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
+        return reply.read().decode()
 
 
 def snippets(page, language):

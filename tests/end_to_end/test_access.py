@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 import signal
 import socket
 import ssl
@@ -15,7 +16,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import tensorhold
 from arrays import assert_same_bits
-from servers import METRICS, Server, fail_to_start, run_command, wait_until
+from servers import BIN, METRICS, Server, fail_to_start, run_command, wait_until
 from stripes import SERVICE, OpenDownload, OpenUpload
 from tensorhold import Op, Tls
 from tensorhold.v1 import tensorhold_pb2 as pb
@@ -214,7 +215,7 @@ def test_a_ticket_serves_only_the_token_that_got_it(guarded, admin):
 
 @pytest.mark.parametrize("shared_memory", [True, False])
 def test_large_transfers_carry_the_token(guarded, admin, shared_memory, tmp_path):
-    path = "shared_upload" if shared_memory else "upload"
+    path = "shared_upload" if shared_memory else "network_upload"
     before = guarded.bytes_moved()[path]
     with guarded.connect(token=TEAM, shared_memory=shared_memory) as hold:
         hold.put("team/large", LARGE)
@@ -329,6 +330,15 @@ def test_tls_carries_every_client(secured, token_file):
         assert_same_bits(asyncio.run(get_first(server.address)), LARGE[:2])
         listed = run_command(server.address, "--tls-ca=ca.pem", "--token", READER, "ls", "--json")
         assert json.loads(listed)[0]["name"] == "x"
+
+
+def test_probes_without_tls_have_an_address_with_nothing_but_health(secured):
+    with Server(*secured, "--health-listen", "127.0.0.1:0") as server:
+        address = re.search(r"health at (\S+)", server.log)[1]
+        probe = ["--check-health", "--health-listen", address]
+        subprocess.run([BIN / "tensorhold-server", *probe], check=True)
+        assert "UNIMPLEMENTED" in run_command(address, "ls", status=1)
+    assert "does not answer" in fail_to_start(*probe)
 
 
 def test_a_client_refuses_a_server_that_it_cannot_trust(secured):

@@ -1,6 +1,5 @@
 """The server as its operator sees it."""
 
-import http.client
 import json
 import queue
 import re
@@ -94,29 +93,6 @@ def test_sigterm_gives_calls_in_progress_their_grace_period(finishes):
         outbox.put(pb.UploadRequest(data=b"2"))
         outbox.put(None)
         assert (call.code() == grpc.StatusCode.OK) == finishes
-
-
-def test_metrics_count_calls_ops_and_bytes():
-    with (
-        Server("--devices", "cpu", "--metrics-listen", "127.0.0.1:0") as server,
-        tensorhold.connect(server.address) as hold,
-    ):
-        hold.put("secret", np.ones(10))
-        hold.run("average", ["secret"], ["b"])
-        assert "missing" not in hold
-        scraper = http.client.HTTPConnection(re.search(r"http://(\S+)/metrics", server.log)[1])
-        scraper.request("GET", "/metrics")
-        text = scraper.getresponse().read().decode()
-        scraper.close()
-    assert "secret" not in text
-    assert set(text.splitlines()) >= {
-        'tensorhold_calls_total{code="NOT_FOUND",method="Stat"} 1',
-        'tensorhold_call_duration_seconds_count{method="Upload"} 1',
-        'tensorhold_ops_total{op="average",route="host"} 1',
-        'tensorhold_transfer_bytes_total{path="upload"} 80',
-        'tensorhold_memory_used_bytes{device="cpu"} 160',
-        "tensorhold_arrays 2",
-    }
 
 
 def test_the_digits_example_learns_and_matches_numpy(server):

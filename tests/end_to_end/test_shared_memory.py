@@ -144,7 +144,7 @@ def test_shared_memory_stays_within_the_hosts_limit():
         with pytest.raises(tensorhold.ResourceExhaustedError, match="limit of 20000000"):
             hold.allocate(20_000_001, np.uint8)
         hold.put("x", LARGE)
-        assert (server.bytes_moved()["upload"], memory_used(hold)) == (LARGE.nbytes,) * 2
+        assert (server.bytes_moved()["network_upload"], memory_used(hold)) == (LARGE.nbytes,) * 2
 
 
 def test_clients_use_grpc_if_the_server_shares_nothing(tmp_path):
@@ -157,7 +157,11 @@ def test_clients_use_grpc_if_the_server_shares_nothing(tmp_path):
         hold.put("x", array)
         run_command(server.address, "get", "x", tmp_path / "x.npy")
         assert_same_bits(np.load(tmp_path / "x.npy"), LARGE)
-        assert server.bytes_moved()["upload"] == server.bytes_moved()["download"] == LARGE.nbytes
+        assert (
+            server.bytes_moved()["network_upload"]
+            == server.bytes_moved()["network_download"]
+            == LARGE.nbytes
+        )
 
 
 def test_a_unix_socket_serves_another_container_without_shared_memory(tmp_path):
@@ -176,7 +180,7 @@ def test_a_unix_socket_serves_another_container_without_shared_memory(tmp_path):
         subprocess.run([*apart, sys.executable, "-c", program], check=True)
         command = [BIN / "tensorhold", "--server", address, "get", "x", tmp_path / "x.npy"]
         subprocess.run([*apart, *command], check=True)
-        assert server.bytes_moved()["download"] == 2 * LARGE.nbytes
+        assert server.bytes_moved()["network_download"] == 2 * LARGE.nbytes
 
 
 def test_a_socket_is_taken_over_only_from_a_server_that_is_dead(tmp_path):

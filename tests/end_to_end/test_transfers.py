@@ -39,7 +39,7 @@ def test_an_array_takes_the_way_that_was_asked_for(server, client, way, size):
     before = server.bytes_moved()
     client.put("x", noise(size))
     assert_same_bits(client.get("x"), noise(size))
-    kind = "shared_" if size > 2 << 20 and not way else ""
+    kind = "shared_" if size > 2 << 20 and not way else "network_"
     moved = {path: n - before[path] for path, n in server.bytes_moved().items() if n > before[path]}
     assert moved == {kind + "upload": size, kind + "download": size}
 

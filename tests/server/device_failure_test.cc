@@ -1,9 +1,8 @@
-#include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/grpcpp.h>
 #include <gtest/gtest.h>
 
 #include <future>
 
+#include "server/health_check.h"
 #include "server/server.h"
 #include "tensorhold/client.h"
 #include "tests/support/temporary_folder.h"
@@ -11,32 +10,6 @@
 
 namespace tensorhold::testing {
 namespace {
-
-/// The status in a reply of gRPC's health service, which is its last byte.
-int check_health(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  grpc::GenericStub stub(
-      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
-  grpc::ClientContext context;
-  grpc::CompletionQueue queue;
-  const grpc::Slice nothing;
-  const auto call =
-      stub.PrepareUnaryCall(&context, "/grpc.health.v1.Health/Check", {&nothing, 1}, &queue);
-  grpc::ByteBuffer reply;
-  grpc::Status status;
-  call->StartCall();
-  call->Finish(&reply, &status, &reply);
-  void* tag = nullptr;
-  bool ok = false;
-  grpc::Slice bytes;
-  const bool has_reply =
-      queue.Next(&tag, &ok) && status.ok() && reply.DumpToSingleSlice(&bytes).ok();
-  return has_reply && bytes.size() > 0 ? *(bytes.end() - 1) : -1;
-}
-
-constexpr int kServing = 1;
-constexpr int kNotServing = 2;
 
 class DeviceFailure : public ::testing::Test {
  protected:
@@ -46,11 +19,19 @@ class DeviceFailure : public ::testing::Test {
     hold.put("on_host", floats({2}), {.device = "cpu"});
   }
 
+  void expect_not_serving() const {
+    for (const std::string& address : {server->address(), server->health_address()}) {
+      expect_error(ErrorCode::kUnavailable, "NOT_SERVING", [&] { check_health(address); });
+    }
+  }
+
   TemporaryFolder folder;
   Simulator simulator{{}};
   TestEngine engine{simulator};
-  std::unique_ptr<Server> server = std::make_unique<Server>(
-      engine, ServerOptions{.listen = {"127.0.0.1:0"}, .data_dir = folder.path()});
+  std::unique_ptr<Server> server =
+      std::make_unique<Server>(engine, ServerOptions{.listen = {"127.0.0.1:0"},
+                                                     .health_listen = "127.0.0.1:0",
+                                                     .data_dir = folder.path()});
   Client hold{server->address(), {.retry_for = {}}};
 };
 
@@ -67,7 +48,7 @@ TEST_F(DeviceFailure, EndsTheCallsThatWaitAndSavesTheRest) {
   simulator.wait_until_paused();
   auto queued = expect_failure([&] { hold.get("y"); });
   auto waiting = expect_failure([&] { hold.wait({"never"}); });
-  EXPECT_EQ(check_health(server->address()), kServing);
+  EXPECT_NO_THROW(check_health(server->address()));
 
   simulator.break_gpu(0);
   engine.machine().examine_devices();
@@ -75,7 +56,7 @@ TEST_F(DeviceFailure, EndsTheCallsThatWaitAndSavesTheRest) {
   waiting.get();
   expect_failure([&] { hold.get("y"); }).get();
   expect_failure([&] { hold.put("on_host", floats({3}), {.device = "cpu"}); }).get();
-  EXPECT_EQ(check_health(server->address()), kNotServing);
+  expect_not_serving();
 
   simulator.resume();
   hanging.get();
@@ -91,14 +72,14 @@ TEST_F(DeviceFailure, EndsTheCallsThatWaitAndSavesTheRest) {
 TEST_F(DeviceFailure, IsFoundByTheFirstCallThatMeetsIt) {
   simulator.break_gpu(0);
   expect_error(ErrorCode::kUnavailable, "", [&] { hold.get("on_gpu"); });
-  EXPECT_EQ(check_health(server->address()), kNotServing);
+  expect_not_serving();
 }
 
 TEST_F(DeviceFailure, IsNotAssumedAfterOneFailedCommand) {
   simulator.fail_command_after(0);
   expect_error(ErrorCode::kUnavailable, "injected", [&] { hold.run("abs", {"on_gpu"}, {"y"}); });
   EXPECT_EQ(hold.get("on_gpu"), floats({1}));
-  EXPECT_EQ(check_health(server->address()), kServing);
+  EXPECT_NO_THROW(check_health(server->address()));
 }
 
 }  // namespace

@@ -54,6 +54,13 @@ TEST_F(Spilling, TheColdestArrayLeavesAndComesBackOnUse) {
   EXPECT_EQ(on_host(), "c");
   EXPECT_EQ(engine.stat("b").version, version);
   EXPECT_EQ(engine.get("d"), block(6));
+
+  const Stats stats = engine.activity().read();
+  EXPECT_EQ(stats.spilled_bytes, 2 * kArrayBytes);
+  EXPECT_EQ(stats.recalled_bytes, kArrayBytes);
+  EXPECT_EQ(stats.bytes_by_path.at("host_to_device"), 5 * kArrayBytes);
+  EXPECT_EQ(stats.bytes_by_path.at("device_to_host"), 4 * kArrayBytes);
+  EXPECT_EQ(stats.host_fallbacks, 0U);
 }
 
 TEST_F(Spilling, AnArrayThatWasPutOnTheHostStaysThere) {
@@ -106,6 +113,7 @@ TEST_F(SpillingWithRoom, WorkThatNoGpuCouldHoldRunsOnTheHostAndSpillsNothing) {
   const OpReport report = engine.run_op({"concat", {"a", "b", "c", "d"}, {"whole"}});
   EXPECT_EQ(report.route, Route::kHost);
   EXPECT_EQ(on_host(), "awhole");
+  EXPECT_EQ(engine.activity().read().host_fallbacks, 1U);
   EXPECT_EQ(engine.get("whole").values<float>().back(), 4);
 }
 

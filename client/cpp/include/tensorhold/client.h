@@ -24,6 +24,7 @@
 #include "engine/core/request.h"
 #include "engine/core/response.h"
 #include "engine/core/server_info.h"
+#include "engine/core/stats.h"
 #include "tensorhold/expression.h"
 #include "tensorhold/pipeline.h"
 
@@ -177,6 +178,7 @@ class Client {
   GroupInfo stat_group(const std::string& name) const;
   std::vector<ArrayInfo> list(const std::string& prefix = {}) const;
   ServerInfo info() const;
+  Stats stats() const;
   std::vector<OpInfo> ops() const;
 
   /// Stores arrays of any size with bounded memory. If `source` throws, nothing is stored.

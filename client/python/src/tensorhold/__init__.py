@@ -40,9 +40,11 @@ from tensorhold._replies import (
     LinkInfo,
     OpInfo,
     OpReport,
+    OpStats,
     Response,
     ServerInfo,
     SnapshotInfo,
+    Stats,
 )
 from tensorhold._requests import Op
 
@@ -66,12 +68,14 @@ __all__ = [
     "Op",
     "OpInfo",
     "OpReport",
+    "OpStats",
     "PermissionDeniedError",
     "Pipeline",
     "ResourceExhaustedError",
     "Response",
     "ServerInfo",
     "SnapshotInfo",
+    "Stats",
     "Tls",
     "UnauthenticatedError",
     "UnavailableError",

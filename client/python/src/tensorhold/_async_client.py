@@ -31,6 +31,7 @@ from tensorhold._replies import (
     Response,
     ServerInfo,
     SnapshotInfo,
+    Stats,
 )
 from tensorhold._requests import (
     Attribute,
@@ -410,6 +411,11 @@ class AsyncClient:
     async def info(self) -> ServerInfo:
         """Describes the server, its devices and their links."""
         return _replies.decode_server_info(await self._channel.describe_server())
+
+    async def stats(self) -> Stats:
+        """Counts what the server has done since it started, for all its clients."""
+        reply = await self._channel.call("GetStats", pb.GetStatsRequest(), pb.GetStatsResponse)
+        return _replies.decode_stats(reply)
 
     async def ops(self) -> builtins.list[OpInfo]:
         """Lists the ops that the server runs."""

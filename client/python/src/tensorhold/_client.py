@@ -114,4 +114,5 @@ class Client:
     list = blocking(AsyncClient.list)
     snapshot = blocking(AsyncClient.snapshot)
     info = blocking(AsyncClient.info)
+    stats = blocking(AsyncClient.stats)
     ops = blocking(AsyncClient.ops)

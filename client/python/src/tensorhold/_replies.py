@@ -108,6 +108,33 @@ class SnapshotInfo:
 
 
 @dataclass(frozen=True)
+class OpStats:
+    """What one op has done on one device, by one route."""
+
+    op: str
+    device: str
+    route: str
+    count: int
+    queue_seconds: float
+    transfer_seconds: float
+    compute_seconds: float
+
+
+@dataclass(frozen=True)
+class Stats:
+    """What a server has done since it started."""
+
+    uptime_seconds: float
+    calls_in_progress: int
+    waits: int
+    bytes_by_path: dict[str, int]
+    spilled_bytes: int
+    recalled_bytes: int
+    host_fallbacks: int
+    ops: tuple[OpStats, ...]
+
+
+@dataclass(frozen=True)
 class AttributeInfo:
     """An attribute that an op accepts."""
 
@@ -191,6 +218,25 @@ def decode_snapshot_info(info: pb.SnapshotResponse) -> SnapshotInfo:
         info.size_bytes,
         info.written_array_count,
         info.written_bytes,
+    )
+
+
+def decode_stats(stats: pb.GetStatsResponse) -> Stats:
+    """Decodes the reply to GetStats."""
+
+    def decode_op(op: pb.OpStats) -> OpStats:
+        seconds = (op.queue_seconds, op.transfer_seconds, op.compute_seconds)
+        return OpStats(op.op, op.device, _word("Route", op.route), op.count, *seconds)
+
+    return Stats(
+        stats.uptime_seconds,
+        stats.calls_in_progress,
+        stats.waits,
+        dict(stats.bytes_by_path),
+        stats.spilled_bytes,
+        stats.recalled_bytes,
+        stats.host_fallbacks,
+        tuple(map(decode_op, stats.ops)),
     )
 
 

@@ -643,6 +643,55 @@ class GetServerInfoResponse(_message.Message):
     prefix: str
     def __init__(self, version: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[DeviceInfo, _Mapping]]] = ..., links: _Optional[_Iterable[_Union[LinkInfo, _Mapping]]] = ..., array_count: _Optional[int] = ..., shared_memory_socket: _Optional[str] = ..., read_only: bool = ..., prefix: _Optional[str] = ...) -> None: ...
 
+class GetStatsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class OpStats(_message.Message):
+    __slots__ = ("op", "device", "route", "count", "queue_seconds", "transfer_seconds", "compute_seconds")
+    OP_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    ROUTE_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    TRANSFER_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    COMPUTE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    op: str
+    device: str
+    route: Route
+    count: int
+    queue_seconds: float
+    transfer_seconds: float
+    compute_seconds: float
+    def __init__(self, op: _Optional[str] = ..., device: _Optional[str] = ..., route: _Optional[_Union[Route, str]] = ..., count: _Optional[int] = ..., queue_seconds: _Optional[float] = ..., transfer_seconds: _Optional[float] = ..., compute_seconds: _Optional[float] = ...) -> None: ...
+
+class GetStatsResponse(_message.Message):
+    __slots__ = ("uptime_seconds", "calls_in_progress", "waits", "bytes_by_path", "spilled_bytes", "recalled_bytes", "host_fallbacks", "ops")
+    class BytesByPathEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    UPTIME_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    CALLS_IN_PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    WAITS_FIELD_NUMBER: _ClassVar[int]
+    BYTES_BY_PATH_FIELD_NUMBER: _ClassVar[int]
+    SPILLED_BYTES_FIELD_NUMBER: _ClassVar[int]
+    RECALLED_BYTES_FIELD_NUMBER: _ClassVar[int]
+    HOST_FALLBACKS_FIELD_NUMBER: _ClassVar[int]
+    OPS_FIELD_NUMBER: _ClassVar[int]
+    uptime_seconds: float
+    calls_in_progress: int
+    waits: int
+    bytes_by_path: _containers.ScalarMap[str, int]
+    spilled_bytes: int
+    recalled_bytes: int
+    host_fallbacks: int
+    ops: _containers.RepeatedCompositeFieldContainer[OpStats]
+    def __init__(self, uptime_seconds: _Optional[float] = ..., calls_in_progress: _Optional[int] = ..., waits: _Optional[int] = ..., bytes_by_path: _Optional[_Mapping[str, int]] = ..., spilled_bytes: _Optional[int] = ..., recalled_bytes: _Optional[int] = ..., host_fallbacks: _Optional[int] = ..., ops: _Optional[_Iterable[_Union[OpStats, _Mapping]]] = ...) -> None: ...
+
 class ListOpsRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...

@@ -1,0 +1,2 @@
+channels: [conda-forge, nodefaults]
+dependencies: [actionlint, buf, docker-compose, grpcurl, kustomize]

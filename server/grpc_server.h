@@ -1,0 +1,39 @@
+#pragma once
+
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <chrono>
+#include <list>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/core/immovable.h"
+#include "server/listener.h"
+
+namespace tensorhold {
+
+/// Serves gRPC's health and reflection services, and perhaps one more, on checked addresses.
+class GrpcServer : Immovable {
+ public:
+  /// `service` may be null, and must outlive it.
+  GrpcServer(const std::vector<std::string>& addresses,
+             const std::shared_ptr<grpc::ServerCredentials>& credentials, grpc::Service* service);
+
+  /// With the ports that were bound.
+  std::vector<std::string> addresses() const;
+
+  void report_not_serving();
+  void stop_listening() { listeners_.clear(); }
+
+  /// Cancels the calls that are left at the deadline, and waits for their end.
+  void shut_down(std::chrono::system_clock::time_point deadline);
+
+ private:
+  std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
+  std::list<Listener> listeners_;
+};
+
+}  // namespace tensorhold
