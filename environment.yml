@@ -21,6 +21,6 @@ dependencies:
   - openblas
   - openssl
   - prometheus-cpp
-  - spdlog
+  - spdlog>=1.14 # Older builds bring a second copy of fmt.
   - xxhash
   - zlib

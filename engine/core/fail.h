@@ -2,7 +2,7 @@
 // headers do not need fmt.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

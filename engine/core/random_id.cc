@@ -1,6 +1,6 @@
 #include "engine/core/random_id.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>

@@ -1,6 +1,6 @@
 #include "engine/cpu/host.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <variant>
 

@@ -81,6 +81,13 @@ def come_and_go(hold, own, source, address):
     wait_until(lambda: not hold.list(name))
 
 
+def fill_the_record_of_request_ids(hold):
+    """It grows to 128 MiB, which on a slow machine would take the whole run."""
+    with hold.pipeline() as requests:
+        for number in range(400_000):
+            requests.run("copy", [0], ["filler"], request_id=f"{number:032}")
+
+
 def test_mixed_clients_get_right_results_from_flat_memory(tmp_path):
     seconds = 600 if IS_LONG else 6
     flags = ["--data-dir", tmp_path, "--snapshot-interval", "2", "--host-memory-limit", "4GiB"]
@@ -100,6 +107,8 @@ def test_mixed_clients_get_right_results_from_flat_memory(tmp_path):
         kinds.append(lambda *arguments: come_and_go(*arguments, server.address))
         hold.put("shared/", {"a": np.zeros(10), "b": np.zeros(100_000)})
         hold.put("count", np.array(0))
+        if IS_LONG:
+            fill_the_record_of_request_ids(hold)
         clients = [pool.submit(work, number) for number in range(CLIENTS)]
         resident, start = [], time.monotonic()
         while len(resident) < 600 and not any(client.done() for client in clients):
@@ -115,5 +124,5 @@ def test_mixed_clients_get_right_results_from_flat_memory(tmp_path):
 
     medians = [round(statistics.median(resident[i : i + 60])) for i in range(0, 600, 60)]
     print(f"{sum(rounds)} rounds; resident MiB in each tenth: {medians}")
-    if IS_LONG:  # The first half fills the caches, and the record of request ids.
+    if IS_LONG:  # The first half fills the caches.
         assert medians[-1] < 1.1 * medians[4]

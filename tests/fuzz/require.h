@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sanitizer/common_interface_defs.h>
 
 #include <cstdlib>

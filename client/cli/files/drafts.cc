@@ -1,6 +1,6 @@
 #include "client/cli/files/drafts.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pthread.h>
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 // Commands share launches, and that changes no result.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
