@@ -81,7 +81,8 @@ class ServerCall : public Reactor {
   /// Counts so much memory as the call's, in place of what it had; and the request, which gRPC
   /// keeps. Throws if there is no room.
   void hold_bytes(std::size_t size) {
-    opening_.admission.bytes.resize(size + (opening_.request ? opening_.request->Length() : 0));
+    opening_.admission.bytes.resize(size +
+                                    (opening_.request != nullptr ? opening_.request->Length() : 0));
   }
 
   /// Parses a message if there is room for it, which the call then holds.

@@ -42,6 +42,11 @@ int listen_on(Endpoint& endpoint, std::chrono::milliseconds patience,
   return 0;
 }
 
+std::string describe(int cause) {
+  if (cause == 0) return "the host is not known";
+  return cause == EADDRINUSE ? "the port is taken" : std::generic_category().message(cause);
+}
+
 }  // namespace
 
 Listener::Listener(const std::string& address, std::chrono::milliseconds patience)
@@ -64,10 +69,7 @@ Listener::Listener(const std::string& address, std::chrono::milliseconds patienc
     }
   }
   if (sockets_.empty()) {
-    fail(ErrorCode::kUnavailable, "cannot listen on {}: {}", quote(address),
-         cause == 0            ? "the host is not known"
-         : cause == EADDRINUSE ? "the port is taken"
-                               : std::generic_category().message(cause));
+    fail(ErrorCode::kUnavailable, "cannot listen on {}: {}", quote(address), describe(cause));
   }
   address_ = with_port(address, port);
 }

@@ -35,20 +35,16 @@ class Doctor {
       : client_(client),
         group_(fmt::format("{}~doctor-{}/", info.prefix, random_id())),
         sent_(size_bytes / sizeof(std::uint64_t)),
-        received_(sent_.size()) {
-    std::ranges::generate(sent_, std::mt19937_64(std::random_device()()));
-  }
+        received_(sent_.size()) {}
 
   const std::vector<std::string>& findings() const { return findings_; }
   std::size_t size_bytes() const { return std::span(sent_).size_bytes(); }
 
-  /// Leaves the data on the device, for `check_op`.
+  /// Leaves the data on the device, for `check_get`.
   std::string check_put(const std::string& device) {
     return check("a put to " + device, [&] {
-      client_.remove({group_}, {.missing_ok = true});
-      const Array array = Array::borrow({std::ssize(sent_)}, std::span(sent_));
-      return speed_of(
-          [&] { client_.put(input(), array, {.device = device, .lifetime = client_.scratch()}); });
+      renew();
+      return speed_of([&] { put_on(device); });
     });
   }
 
@@ -60,9 +56,11 @@ class Doctor {
     });
   }
 
-  /// Has `worker` negate the data, which lies on `holder`.
+  /// Has `worker` negate data that lies on `holder`.
   std::string check_op(const std::string& holder, const std::string& worker) {
     return check(fmt::format("an op of {} on data of {}", worker, holder), [&] {
+      renew();
+      put_on(holder);
       const std::string output = group_ + "output";
       const Request request{
           .ops = {{.name = "negative", .inputs = {input()}, .outputs = {output}, .device = worker}},
@@ -71,7 +69,6 @@ class Doctor {
       const std::string speed =
           speed_of([&] { route = client_.execute(request).reports.at(0).route; });
       client_.get(output, std::span(received_));
-      client_.remove({output});
       expect(std::negate());
       return fmt::format("{} {}", speed, to_string(route));
     });
@@ -79,6 +76,17 @@ class Doctor {
 
  private:
   std::string input() const { return group_ + "input"; }
+
+  /// Memory is reused, so old data could stand in for a copy that was lost.
+  void renew() {
+    client_.remove({group_}, {.missing_ok = true});
+    std::ranges::generate(sent_, std::ref(random_));
+  }
+
+  void put_on(const std::string& device) {
+    client_.put(input(), Array::borrow({std::ssize(sent_)}, std::span(sent_)),
+                {.device = device, .lifetime = client_.scratch()});
+  }
 
   std::string check(const std::string& subject, const std::function<std::string()>& action) try {
     return action();
@@ -106,6 +114,7 @@ class Doctor {
 
   const Client& client_;
   std::string group_;
+  std::mt19937_64 random_{std::random_device()()};
   std::vector<std::uint64_t> sent_;
   std::vector<std::uint64_t> received_;
   std::vector<std::string> findings_;

@@ -97,7 +97,7 @@ void draw(std::string_view frame) {
   winsize size{};
   if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0) size = {24, 80, 0, 0};
   std::string text = "\x1b[H";
-  for (int row = 1; row < size.ws_row && !frame.empty(); ++row) {
+  for (unsigned row = 1; row < size.ws_row && !frame.empty(); ++row) {
     const std::string_view line = frame.substr(0, frame.find('\n'));
     text.append(line.substr(0, size.ws_col - 1)).append("\x1b[K\n");
     frame.remove_prefix(line.size() + 1);

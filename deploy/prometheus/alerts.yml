@@ -2,11 +2,11 @@ groups:
   - name: tensorhold
     rules:
       - alert: TensorholdDown
-        expr: up{job="tensorhold"} == 0
+        expr: up{job="tensorhold"} == 0 or absent(up{job="tensorhold"})
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot be scraped."
+          summary: "{{ or $labels.instance $labels.job }} cannot be scraped."
 
       - alert: TensorholdSnapshotsFailing
         expr: increase(tensorhold_snapshot_failures_total[10m]) > 0
@@ -16,7 +16,8 @@ groups:
 
       - alert: TensorholdSnapshotOld
         expr: >-
-          tensorhold_snapshot_age_seconds > 2 * tensorhold_snapshot_interval_seconds + 600
+          tensorhold_snapshot_age_seconds >
+          2 * (tensorhold_snapshot_interval_seconds + tensorhold_snapshot_duration_seconds) + 600
           and tensorhold_snapshot_interval_seconds > 0
         labels: {severity: warning}
         annotations:

@@ -13,6 +13,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: tensorhold, instance: ill}
             exp_annotations: {summary: ill cannot be scraped.}
+      - alertname: TensorholdDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tensorhold}
+            exp_annotations: {summary: tensorhold cannot be scraped.}
 
   - interval: 1m
     input_series:
@@ -32,13 +37,15 @@ tests:
       - {series: 'tensorhold_snapshot_interval_seconds{instance="ill"}', values: 60x20}
       - {series: 'tensorhold_snapshot_age_seconds{instance="well"}', values: 0+60x20}
       - {series: 'tensorhold_snapshot_interval_seconds{instance="well"}', values: 0x20}
+      - {series: 'tensorhold_snapshot_duration_seconds{instance="ill"}', values: 30x20}
+      - {series: 'tensorhold_snapshot_duration_seconds{instance="well"}', values: 30x20}
     alert_rule_test:
-      - {alertname: TensorholdSnapshotOld, eval_time: 12m}
+      - {alertname: TensorholdSnapshotOld, eval_time: 13m}
       - alertname: TensorholdSnapshotOld
-        eval_time: 13m
+        eval_time: 14m
         exp_alerts:
           - exp_labels: {severity: warning, instance: ill}
-            exp_annotations: {summary: A crash of ill would lose 13m 0s of writes.}
+            exp_annotations: {summary: A crash of ill would lose 14m 0s of writes.}
 
   - interval: 1m
     input_series:

@@ -1,5 +1,6 @@
 #include "engine/cpu/host_memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -55,6 +56,18 @@ void HostMemory::release(std::byte* data, std::size_t size) noexcept {
   } else {
     munmap(data - past_boundary(data), mapped_size(size));
   }
+}
+
+void HostMemory::trim() noexcept {
+  // By itself, malloc returns only the top of a heap, so a few live blocks keep all the rest. Pages
+  // that are returned must be faulted in again, so this is rare.
+  constexpr std::chrono::seconds kPeriod{20};
+  const auto now = std::chrono::steady_clock::now();
+  if (now < last_trim_.load() + kPeriod) return;
+  last_trim_ = now;
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 }  // namespace tensorhold::cpu

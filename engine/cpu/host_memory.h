@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 
 #include "engine/device/memory_pool.h"
@@ -12,9 +13,11 @@ class HostMemory final : public MemorySource {
  public:
   std::byte* allocate(std::size_t size) override;
   void release(std::byte* data, std::size_t size) noexcept override;
+  void trim() noexcept override;
 
  private:
   std::atomic<std::size_t> mappings_ = 0;
+  std::atomic<std::chrono::steady_clock::time_point> last_trim_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace tensorhold::cpu

@@ -15,14 +15,20 @@ CaptureGate::Entry CaptureGate::enter() {
 }
 
 CaptureGate::Pass CaptureGate::enter_after_snapshot(const std::stop_token& stop) {
+  constexpr std::size_t kMaxWaiting = 8;
   Pass pass;
   std::unique_lock lock(mutex_);
-  if (!changed_.wait(lock, stop, [this] { return phase_ != Phase::kCapturing; })) return nullptr;
-  // With the pass taken first, the next snapshot cannot get ahead.
-  ++passes_;
-  pass.reset(this);
-  if (!changed_.wait(lock, stop, [this] { return phase_ != Phase::kSaving; })) return nullptr;
-  return pass;
+  if (waiting_ == kMaxWaiting) return nullptr;
+  ++waiting_;
+  bool has_ended = changed_.wait(lock, stop, [this] { return phase_ != Phase::kCapturing; });
+  if (has_ended) {
+    // With the pass taken first, the next snapshot cannot get ahead.
+    ++passes_;
+    pass.reset(this);
+    has_ended = changed_.wait(lock, stop, [this] { return phase_ != Phase::kSaving; });
+  }
+  --waiting_;
+  return has_ended ? std::move(pass) : nullptr;
 }
 
 std::shared_ptr<void> CaptureGate::close() {

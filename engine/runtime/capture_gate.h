@@ -31,7 +31,7 @@ class CaptureGate : Immovable {
   Entry enter();
 
   /// Waits for the end of the snapshot that is under way. The caller must have no pass. Null after
-  /// a stop.
+  /// a stop; and at once if several wait already, since each holds a thread that others need.
   Pass enter_after_snapshot(const std::stop_token& stop);
 
   /// Begins a snapshot, which lasts while the result is held, once any other has ended and no pass
@@ -48,6 +48,7 @@ class CaptureGate : Immovable {
   std::condition_variable_any changed_;
   Phase phase_ = Phase::kIdle;
   std::size_t passes_ = 0;
+  std::size_t waiting_ = 0;
 };
 
 }  // namespace tensorhold

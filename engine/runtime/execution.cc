@@ -100,6 +100,7 @@ Response execute_request(Machine& machine, Store& store, const Request& request,
     entry.pass.reset();
     entry.pass = store.gate().enter_after_snapshot(stop);
     check_not_cancelled(stop);
+    if (!entry.pass) throw;
     plan = make_plan(machine, store, request, prelude, true);
   }
   check_not_cancelled(stop);

@@ -88,7 +88,7 @@ void NameLocks::release(Queue::iterator ticket) {
     const std::scoped_lock lock(mutex_);
     const std::vector<Queue::iterator> blocked = std::move(ticket->blocked);
     queue_.erase(ticket);
-    for (const Queue::iterator later : blocked) place(later, grants);
+    for (const auto later : blocked) place(later, grants);
   }
   grant(grants);
 }

@@ -51,6 +51,36 @@ std::string content_of(const Shard& shard) {
                                   : fmt::format("{} and {} more", first, shard.arrays.size() - 1);
 }
 
+bool is_lost(const Entry& entry, const std::vector<bool>& is_readable) {
+  return !is_readable[entry.second.array.device()] || entry.second.array.buffer->damaged;
+}
+
+/// What a shard has that the next snapshot needs: arrays that are unchanged, or else are lost.
+struct Remainder {
+  Shard shard;
+  /// Places in the capture.
+  std::vector<std::size_t> unchanged{};
+  std::size_t live_bytes = 0;
+  bool is_irreplaceable = false;
+};
+
+Remainder remainder_of(const Shard& shard, const std::vector<Entry>& entries,
+                       const std::vector<bool>& is_readable, const Machine& machine,
+                       const WallClock& clock) {
+  Remainder rest{{shard.file, shard.size_bytes, shard.checksum}};
+  for (const SavedArray& saved : shard.arrays) {
+    const auto entry = std::ranges::lower_bound(entries, saved.name, {}, &Entry::first);
+    if (entry == entries.end() || entry->first != saved.name) continue;
+    const bool is_unchanged = entry->second.version == saved.version;
+    if (!is_unchanged && !is_lost(*entry, is_readable)) continue;
+    rest.is_irreplaceable = rest.is_irreplaceable || is_lost(*entry, is_readable);
+    rest.shard.arrays.push_back(is_unchanged ? describe(machine, clock, *entry) : saved);
+    rest.live_bytes += bytes_in_shard(*entry);
+    if (is_unchanged) rest.unchanged.push_back(entry - entries.begin());
+  }
+  return rest;
+}
+
 }  // namespace
 
 Archive::Archive(Engine& engine, const fs::path& path) : engine_(engine), folder_(path) {
@@ -164,9 +194,6 @@ Archive::Update Archive::compare(const std::vector<bool>& is_readable) {
   manifest_.receipts.append(std::move(capture.receipts));
   manifest_.receipts.forget_old();
   std::vector<Entry>& entries = capture.arrays;
-  const auto is_lost = [&](const Entry& entry) {
-    return !is_readable[entry.second.array.device()] || entry.second.array.buffer->damaged;
-  };
 
   Update update{.snapshot = capture.snapshot, .next = {capture.version, {}, manifest_.receipts}};
   std::vector<bool> is_saved(entries.size());
@@ -175,25 +202,11 @@ Archive::Update Archive::compare(const std::vector<bool>& is_readable) {
       update.saved.disturbed.push_back(shard.file);
       continue;
     }
-    Shard kept{shard.file, shard.size_bytes, shard.checksum};
-    std::vector<std::size_t> unchanged;
-    std::size_t live_bytes = 0;
-    bool is_irreplaceable = false;
-    for (const SavedArray& saved : shard.arrays) {
-      const auto entry = std::ranges::lower_bound(entries, saved.name, {}, &Entry::first);
-      if (entry == entries.end() || entry->first != saved.name) continue;
-      const bool is_unchanged = entry->second.version == saved.version;
-      if (!is_unchanged && !is_lost(*entry)) continue;
-      is_irreplaceable = is_irreplaceable || is_lost(*entry);
-      kept.arrays.push_back(is_unchanged ? describe(engine_.machine(), update.clock, *entry)
-                                         : saved);
-      live_bytes += bytes_in_shard(*entry);
-      if (is_unchanged) unchanged.push_back(entry - entries.begin());
-    }
+    Remainder rest = remainder_of(shard, entries, is_readable, engine_.machine(), update.clock);
     // Writing the rest of a shard that is mostly dead keeps the dead bytes below the live ones.
-    if (live_bytes < shard.size_bytes / 2 && !is_irreplaceable) continue;
-    for (const std::size_t index : unchanged) is_saved[index] = true;
-    update.next.shards.push_back(std::move(kept));
+    if (rest.live_bytes < shard.size_bytes / 2 && !rest.is_irreplaceable) continue;
+    for (const std::size_t index : rest.unchanged) is_saved[index] = true;
+    update.next.shards.push_back(std::move(rest.shard));
   }
 
   SnapshotInfo& info = update.saved.info;
@@ -202,7 +215,7 @@ Archive::Update Archive::compare(const std::vector<bool>& is_readable) {
     const std::size_t size = entries[i].second.array.type.size_bytes();
     info.size_bytes += size;
     if (is_saved[i]) continue;
-    if (is_lost(entries[i])) {
+    if (is_lost(entries[i], is_readable)) {
       update.lost.push_back(entries[i].first);
     } else {
       ++info.written_array_count;

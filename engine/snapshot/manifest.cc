@@ -20,7 +20,7 @@ using Line = nlohmann::ordered_json;
 using Json = nlohmann::json;
 
 constexpr const char* kFormat = "tensorhold-snapshot";
-constexpr std::uint64_t kFormatVersion = 1;
+constexpr std::int64_t kFormatVersion = 1;
 
 constexpr std::string_view kShardPrefix = "arrays-";
 constexpr std::string_view kShardSuffix = ".safetensors";

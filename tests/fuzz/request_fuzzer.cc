@@ -34,7 +34,7 @@ Array counting(const Shape& shape) {
 /// Half of the calls are to Execute, behind which most of the code lies.
 const Method& choose_method(MessageMaker& maker) {
   const auto& service = *v1::Op::descriptor()->file()->service(0);
-  const auto index = static_cast<int>(maker.choose(2 * service.method_count()));
+  const auto index = static_cast<int>(maker.choose(std::size_t{2} * service.method_count()));
   return index < service.method_count() ? *service.method(index)
                                         : *service.FindMethodByName("Execute");
 }
@@ -75,9 +75,9 @@ class Target {
 
  private:
   grpc::Status call(const Method& method, const std::vector<std::string>& messages) {
-    static const std::set<std::string> kMayStayOpen = {"Download", "OpenSession",
-                                                       "OpenSharedMemory", "Wait"};
-    const std::string name(method.name());
+    static const std::set<std::string_view> kMayStayOpen = {"Download", "OpenSession",
+                                                            "OpenSharedMemory", "Wait"};
+    const std::string_view name = method.name();
     grpc::ClientContext context;
     if (kMayStayOpen.contains(name))
       context.set_deadline(std::chrono::system_clock::now() + std::chrono::milliseconds(5));

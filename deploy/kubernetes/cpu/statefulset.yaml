@@ -12,8 +12,9 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9464"
     spec:
-      # 10 seconds for calls in progress, and then time to save full memory at 200 MB/s.
-      terminationGracePeriodSeconds: 120
+      # 10 seconds for calls in progress, and then time for two snapshots of full memory at
+      # 200 MB/s: one that is under way, and the last.
+      terminationGracePeriodSeconds: 180
       # They would be variables named TENSORHOLD_*, as the server's flags are.
       enableServiceLinks: false
       automountServiceAccountToken: false

@@ -7,7 +7,7 @@ images:
 patches:
   - target: {kind: StatefulSet}
     patch: |
-      - {op: replace, path: /spec/template/spec/terminationGracePeriodSeconds, value: 720}
+      - {op: replace, path: /spec/template/spec/terminationGracePeriodSeconds, value: 1320}
       - {op: replace, path: /spec/volumeClaimTemplates/0/spec/resources/requests/storage, value: 400Gi}
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--devices=cuda:0"}
       - op: replace

@@ -27,7 +27,7 @@ class Scene {
                TestEngine::fine_grained()) {}
 
   /// Returns the token for the next request.
-  std::stop_token inject(Fault fault, std::size_t point) {
+  std::stop_token inject(Fault fault, std::size_t point) const {
     const std::stop_source source;
     switch (fault) {
       case Fault::kAllocation: simulator.fail_allocation_after(point); break;
@@ -75,8 +75,8 @@ TEST(Model, ConcurrentRequestsHaveTheResultsOfSomeOrderOfThoseThatSucceeded) {
                    injects ? scene.inject(fault, random() % 12) : std::stop_token());
       }
     };
-    std::vector<std::jthread> clients;
-    for (unsigned i = 0; i < kClients; ++i) clients.emplace_back(work, (seed * kClients) + i);
+    std::vector<std::jthread> clients(kClients);
+    for (unsigned i = 0; i < kClients; ++i) clients[i] = std::jthread(work, (seed * kClients) + i);
     clients.clear();
     EXPECT_GT(scene.history.write_count(), 40U);
     scene.conclude(commands_fail);

@@ -1,7 +1,9 @@
 // What happens when memory is full.
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <future>
+#include <thread>
 
 #include "engine/cpu/host.h"
 #include "tests/support/test_engine.h"
@@ -97,6 +99,23 @@ TEST_F(Spilling, ARequestWaitsForTheMemoryThatASnapshotHolds) {
   }
   added.get();
   EXPECT_EQ(engine.get("large"), block(2, 7 * kArrayBytes));
+}
+
+TEST_F(Spilling, OnlyAFewRequestsWaitForASnapshot) {
+  std::atomic<int> refused = 0;
+  std::vector<std::jthread> clients(20);
+  const Store::Capture capture = engine.capture();
+  for (std::jthread& client : clients) {
+    client = std::jthread([&] {
+      expect_error(ErrorCode::kResourceExhausted, "needed", [&] {
+        engine.run_request({.ops = {{"arange", {}, {"t"}, {{"stop", 1'000'000}}}},
+                            .temporaries = {"t"},
+                            .fetch = {"t"}});
+      });
+      ++refused;
+    });
+  }
+  EXPECT_TRUE(eventually([&] { return refused == 12; }));
 }
 
 TEST_F(Spilling, AnArrayThatIsBeingReadStays) {
