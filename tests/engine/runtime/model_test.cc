@@ -54,7 +54,7 @@ class Scene {
 /// TENSORHOLD_TEST_MODEL_SEEDS asks for more.
 unsigned seed_count() {
   const char* text = std::getenv("TENSORHOLD_TEST_MODEL_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  return text != nullptr ? std::stoul(text) : 12;
+  return text != nullptr ? static_cast<unsigned>(std::stoul(text)) : 12;
 }
 
 TEST(Model, ConcurrentRequestsHaveTheResultsOfSomeOrderOfThoseThatSucceeded) {
