@@ -77,7 +77,7 @@ def test_sigterm_gives_calls_in_progress_their_grace_period(finishes):
     with (
         Server("--devices", "cpu", "--grace-period", "60" if finishes else "0") as server,
         tensorhold.connect(server.address) as hold,
-        grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel,
+        server.open_channel() as channel,
     ):
         upload = channel.stream_unary(
             "/tensorhold.v1.TensorholdService/Upload", pb.UploadRequest.SerializeToString

@@ -125,7 +125,7 @@ def test_the_bytes_of_an_upload_cannot_be_read(channel, hold):
 def test_a_contributor_that_stalls_is_passed():
     with (
         Server("--devices", "cpu", "--host-memory-limit", "40MiB") as server,
-        grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel,
+        server.open_channel() as channel,
         tensorhold.connect(server.address, timeout=20) as hold,
     ):
         stalled = OpenUpload(channel, 8 << 20, temporaries=["x"])
@@ -162,7 +162,7 @@ def test_readers_that_stall_hold_little_memory_and_delay_nobody():
 def test_a_stop_lets_a_striped_download_finish():
     with (
         Server("--devices", "cpu") as server,
-        grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel,
+        server.open_channel() as channel,
         tensorhold.connect(server.address) as hold,
     ):
         hold.put("x", np.ones(4, np.uint8))
