@@ -3,6 +3,7 @@ project(tensorhold VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Holds named arrays on GPUs and computes on them for gRPC clients")
 
 option(TENSORHOLD_CUDA "Build the CUDA backend if nvcc is found" ON)
+option(TENSORHOLD_JEMALLOC "Link the server with jemalloc; off for a sanitizer" ON)
 option(TENSORHOLD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORHOLD_FUZZ "Build the libFuzzer targets, with Clang" OFF)
 option(TENSORHOLD_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)

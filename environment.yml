@@ -12,6 +12,7 @@ dependencies:
   - cli11
   - fmt
   - gtest
+  - jemalloc
   - libabseil
   - libgrpc
   - libhwy

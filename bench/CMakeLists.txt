@@ -1,6 +1,6 @@
 add_executable(tensorhold-stopwatch stopwatch.cc)
 target_link_libraries(tensorhold-stopwatch
-  PRIVATE tensorhold_server tensorhold_wire OpenMP::OpenMP_CXX)
+  PRIVATE tensorhold_allocator tensorhold_server tensorhold_wire OpenMP::OpenMP_CXX)
 
 add_executable(tensorhold-wire-timer raw_grpc.cc wire_timer.cc)
 target_link_libraries(tensorhold-wire-timer

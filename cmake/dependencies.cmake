@@ -14,6 +14,9 @@ pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy libhwy-contrib)
 pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(XXHash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(OpenBLAS REQUIRED openblas)
+if(TENSORHOLD_JEMALLOC)
+  pkg_check_modules(Jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+endif()
 
 # Debian ships no CMake package for protobuf, while newer releases need theirs to be used.
 find_package(Protobuf CONFIG QUIET)

@@ -37,5 +37,12 @@ endif()
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O1)
 
+# A request of many small ops spends a third of its time in glibc's malloc.
+add_library(tensorhold_allocator INTERFACE)
+if(TENSORHOLD_JEMALLOC)
+  target_sources(tensorhold_allocator INTERFACE jemalloc_settings.cc)
+  target_link_libraries(tensorhold_allocator INTERFACE PkgConfig::Jemalloc)
+endif()
+
 add_executable(tensorhold-server main.cc)
-target_link_libraries(tensorhold-server PRIVATE tensorhold_server)
+target_link_libraries(tensorhold-server PRIVATE tensorhold_allocator tensorhold_server)

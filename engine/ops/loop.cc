@@ -1,5 +1,7 @@
 #include "engine/ops/loop.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -17,16 +19,18 @@ struct Level {
   std::int64_t extent;
 };
 
-std::vector<Level> merged_levels(std::span<const Layout> layouts) {
+using Levels = absl::InlinedVector<Level, 4>;
+
+Levels merged_levels(std::span<const Layout> layouts) {
   const Layout& first = layouts.front();
-  std::vector<Level> levels;
+  Levels levels;
   for (std::size_t axis = 0; axis < first.rank(); ++axis) {
     if (first.axes[axis].extent > 1) levels.push_back({axis, first.axes[axis].extent});
   }
   std::ranges::sort(levels, std::greater{},
                     [&](const Level& level) { return std::abs(first.axes[level.axis].stride); });
 
-  std::vector<Level> merged;
+  Levels merged;
   for (const Level& inner : levels) {
     const auto runs_on = [&](const Layout& layout) {
       return layout.axes[merged.back().axis].stride ==
@@ -42,7 +46,7 @@ std::vector<Level> merged_levels(std::span<const Layout> layouts) {
 }
 
 /// If a layout lies across the innermost level, moves the level that it lies along next to that.
-bool arrange_tiles(std::vector<Level>& levels, std::span<const Layout> layouts) {
+bool arrange_tiles(Levels& levels, std::span<const Layout> layouts) {
   if (levels.back().extent < kMinTiledExtent) return false;
   const auto inner = levels.end() - 1;
   for (const Layout& layout : layouts) {
@@ -61,7 +65,7 @@ bool arrange_tiles(std::vector<Level>& levels, std::span<const Layout> layouts) 
 }  // namespace
 
 Loop plan_loop(std::span<const Layout> layouts) {
-  std::vector<Level> levels = merged_levels(layouts);
+  Levels levels = merged_levels(layouts);
   if (levels.empty()) return {{1}, std::vector<std::int64_t>(layouts.size(), 1)};
 
   Loop loop{{}, {}, arrange_tiles(levels, layouts)};

@@ -224,7 +224,7 @@ void Engine::dispatch(Claims claims, std::stop_token stop,
       },
       std::move(stop));
   // Whatever it would wait for may hang on the device.
-  if (watchdog().trip().stop_requested()) locks_.dismiss_all();
+  if (watchdog().has_tripped()) locks_.dismiss_all();
 }
 
 void Engine::tidy_until(const std::stop_token& stop) {

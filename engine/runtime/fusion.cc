@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "engine/core/fail.h"
@@ -20,6 +21,7 @@ void Fusion::add(const ElementwiseOp& op, const Call& call) {
 void Fusion::flush() {
   if (is_empty()) return;
   std::vector<Assignment> needed;
+  needed.reserve(assignments_.size());
   for (std::size_t i = 0; i < assignments_.size(); ++i) {
     const std::string& name = *assignments_[i].output.name();
     std::optional<std::size_t>& promise = workspace_.transaction().slot(name).promise;
@@ -48,9 +50,10 @@ bool Fusion::try_add(const ElementwiseOp& op, const Call& call) {
   const DeviceId worker = choose_worker(call, *inputs, target);
   Shape shape;
   std::vector<Term> terms;
+  terms.reserve(inputs->size());
   for (const Input& input : *inputs) {
     if (input.is_promised && input.device != worker) return false;
-    shape = broadcast(shape, input.shape);
+    if (!input.shape.empty()) shape = broadcast(shape, input.shape);
     terms.push_back(input.term);
   }
   const auto create = [&](const Shape& created) {
@@ -79,6 +82,7 @@ bool Fusion::try_add(const ElementwiseOp& op, const Call& call) {
 std::optional<std::vector<Fusion::Input>> Fusion::read_inputs(const Call& call) {
   const std::optional<Integers> axes = get_integers(call.attributes, "axes");
   std::vector<Input> inputs;
+  inputs.reserve(call.inputs.size());
   for (const Operand& operand : call.inputs) {
     if (axes && !inputs.empty() && operand.scalar() == nullptr) {
       if (promised(operand) != nullptr) return std::nullopt;
@@ -146,8 +150,10 @@ DeviceId Fusion::choose_worker(const Call& call, const std::vector<Input>& input
   }
   for (const Input& input : inputs) {
     if (!input.device) continue;
-    const ArrayType type(graph_.dtype(std::get<NodeId>(input.term)), input.shape);
-    held[*input.device] += std::max<std::size_t>(type.size_bytes(), 1);
+    const std::size_t size = std::accumulate(
+        input.shape.begin(), input.shape.end(),
+        std::size_t(size_of(graph_.dtype(std::get<NodeId>(input.term)))), std::multiplies{});
+    held[*input.device] += std::max<std::size_t>(size, 1);
   }
   // Among GPUs that hold as much, the output stays where it is.
   const Buffer* old = workspace_.buffer_of(*call.outputs.front().name());

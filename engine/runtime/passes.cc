@@ -1,5 +1,7 @@
 #include "engine/runtime/passes.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -14,7 +16,7 @@ namespace {
 
 /// Assignments that one program makes.
 struct Pass {
-  std::vector<const Assignment*> assignments;
+  absl::InlinedVector<const Assignment*, 2> assignments;
   Compiled compiled;
 
   const Assignment& first() const { return *assignments.front(); }
@@ -37,19 +39,19 @@ bool try_join(const Graph& graph, Pass& pass, const Assignment& assignment) {
 /// An assignment joins a pass that reads one of its sources, if there is room in it. A lone
 /// number is not worth that: passes that stay alike can share a launch.
 std::vector<Pass> divide_into_passes(const Graph& graph, std::span<const ArrayView> views,
-                                     std::span<const Assignment> assignments) {
+                                     std::span<Assignment> assignments) {
   std::vector<Pass> passes;
+  passes.reserve(assignments.size());
   std::vector<std::optional<std::size_t>> last_reader(views.size());
-  for (const Assignment& assignment : assignments) {
+  for (Assignment& assignment : assignments) {
     const std::vector<std::size_t>& sources = assignment.compiled.sources;
     const auto shared = std::ranges::find_if(sources, [&](std::size_t source) {
       const std::optional<std::size_t> reader = last_reader[source];
       return reader && views[source].count() > 1 && try_join(graph, passes[*reader], assignment);
     });
-    if (shared == sources.end()) passes.push_back({{&assignment}, assignment.compiled});
-    const auto own =
-        shared == sources.end() ? std::optional(passes.size() - 1) : last_reader[*shared];
+    const auto own = shared == sources.end() ? std::optional(passes.size()) : last_reader[*shared];
     for (const std::size_t source : sources) last_reader[source] = own;
+    if (own == passes.size()) passes.push_back({{&assignment}, std::move(assignment.compiled)});
   }
   return passes;
 }
@@ -147,8 +149,7 @@ class PassScheduler {
 }  // namespace
 
 void schedule_assignments(Workspace& workspace, const Graph& graph,
-                          std::span<const ArrayView> sources,
-                          std::span<const Assignment> assignments) {
+                          std::span<const ArrayView> sources, std::span<Assignment> assignments) {
   PassScheduler(workspace, sources, divide_into_passes(graph, sources, assignments)).schedule();
 }
 

@@ -20,9 +20,8 @@ struct Assignment {
 };
 
 /// Schedules assignments to different names, as if all the sources were read before any is made.
-/// A source with no buffer stands for positions.
+/// A source with no buffer stands for positions. It takes the assignments' programs.
 void schedule_assignments(Workspace& workspace, const Graph& graph,
-                          std::span<const ArrayView> sources,
-                          std::span<const Assignment> assignments);
+                          std::span<const ArrayView> sources, std::span<Assignment> assignments);
 
 }  // namespace tensorhold

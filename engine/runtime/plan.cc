@@ -104,6 +104,7 @@ Plan::Plan(Machine& machine, const Store& store, const Request& request, const P
     std::visit(plan, kind);
     if (++present == request.ops.size()) fusion.flush();
   });
+  response_.reports.reserve(logs.size());
   for (const RouteLog& log : logs) response_.reports.push_back(log.report(machine));
 }
 

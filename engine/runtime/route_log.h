@@ -1,7 +1,8 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <cstddef>
-#include <set>
 
 #include "engine/core/response.h"
 #include "engine/runtime/machine.h"
@@ -17,8 +18,10 @@ class RouteLog {
   OpReport report(const Machine& machine) const;
 
  private:
-  std::set<DeviceId> workers_;
-  std::set<Route> routes_;
+  /// In order.
+  absl::InlinedVector<DeviceId, 2> workers_;
+  /// Of the work that was not a GPU's in its own memory.
+  Route route_ = Route::kNone;
   std::size_t peer_bytes_ = 0;
   std::size_t staged_bytes_ = 0;
 };

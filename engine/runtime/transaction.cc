@@ -50,11 +50,14 @@ void Transaction::require(std::span<const Precondition> preconditions) const {
   }
 }
 
+Transaction::Slot* Transaction::find_slot(std::string_view name) const {
+  if (index_.empty()) return nullptr;
+  const auto found = index_.find(name);
+  return found == index_.end() ? nullptr : found->second;
+}
+
 Transaction::Slot& Transaction::slot(std::string_view name) {
-  // Members of a group come in order.
-  const bool is_last = slots_.empty() || slots_.rbegin()->first < name;
-  const auto place = is_last ? slots_.end() : slots_.lower_bound(name);
-  if (place != slots_.end() && place->first == name) return place->second;
+  if (Slot* known = find_slot(name)) return *known;
 
   Slot loaded;
   if (const StoredArray* stored = is_temporary(name) ? nullptr : store_.find(name)) {
@@ -66,19 +69,21 @@ Transaction::Slot& Transaction::slot(std::string_view name) {
     std::shared_ptr<Buffer>(buffer).reset();
     loaded = {*stored, is_alone ? Sharing::kStoreOnly : Sharing::kShared};
   }
-  return slots_.emplace_hint(place, name, std::move(loaded))->second;
+  // Members of a group come in order.
+  auto& [key, added] = *slots_.emplace_hint(slots_.end(), name, std::move(loaded));
+  index_.emplace(key, &added);
+  return added;
 }
 
 const StoredArray* Transaction::find(std::string_view name) {
-  const auto found = slots_.find(name);
-  if (found == slots_.end()) return is_temporary(name) ? nullptr : store_.find(name);
-  const std::optional<StoredArray>& stored = found->second.stored;
-  return stored ? &*stored : nullptr;
+  const Slot* own = find_slot(name);
+  if (own == nullptr) return is_temporary(name) ? nullptr : store_.find(name);
+  return own->stored ? &*own->stored : nullptr;
 }
 
 std::optional<std::size_t> Transaction::promise(std::string_view name) const {
-  const auto found = slots_.find(name);
-  return found == slots_.end() ? std::nullopt : found->second.promise;
+  const Slot* own = find_slot(name);
+  return own == nullptr ? std::nullopt : own->promise;
 }
 
 const StoredArray& Transaction::read(std::string_view name) {
@@ -192,6 +197,7 @@ void Transaction::count_visits(std::size_t count) const {
 Store::Changes Transaction::take_changes(const RequestId& id, const Retenure& retenure) {
   Store::Changes changes;
   std::size_t stored_count = 0;
+  index_.clear();
   while (!slots_.empty()) {
     auto node = slots_.extract(slots_.begin());
     Slot& changed = node.mapped();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -107,6 +109,8 @@ class Transaction {
  private:
   [[noreturn]] void fail_missing_with_hint(std::string_view name) const;
 
+  Slot* find_slot(std::string_view name) const;
+
   /// Each operand that is a group is a visit to all its members.
   void count_visits(std::size_t count) const;
 
@@ -114,6 +118,8 @@ class Transaction {
   NameSet temporaries_;
   std::vector<std::string> fixed_tenures_;
   std::map<std::string, Slot, std::less<>> slots_;
+  /// The same by hash, since each op looks its names up several times.
+  absl::flat_hash_map<std::string_view, Slot*> index_;
   /// How many of them began as entries of the store.
   std::size_t loaded_count_ = 0;
   std::size_t member_count_ = 0;

@@ -19,6 +19,7 @@ class Watchdog : Immovable {
 
   /// Signals the trip. Callbacks run on the thread that found the failure, and must not block.
   std::stop_token trip() const { return trip_.get_token(); }
+  bool has_tripped() const { return trip_.stop_requested(); }
 
   /// What to answer calls with, from the trip on.
   std::optional<Error> failure() const;

@@ -29,8 +29,8 @@ class Lowering:
     def add(self, op: Op) -> int:
         """Returns the op's place in the list."""
         inputs = listed(op.inputs)
-        expressions = (expression_of(operand) for operand in inputs)
-        names = self._add_calls([x for x in expressions if x is not None], op.device)
+        expressions = [x for x in map(_derived, inputs) if x is not None]
+        names = self._add_calls(expressions, op.device) if expressions else {}
         self.ops.append(
             pb.Op(
                 name=check_name(op.name),
@@ -101,11 +101,18 @@ class Lowering:
         return pb.Operand(array=pb.InlineArray(dtype=code_of(array), shape=array.shape, data=data))
 
 
+def _derived(operand: object) -> Expression | None:
+    """Returns None for a plain name too."""
+    return None if isinstance(operand, str) else expression_of(operand)
+
+
 def _encode_view(name: str, expression: Expression) -> pb.Operand:
     return pb.Operand(name=check_name(name), view=[step.encode() for step in expression.steps])
 
 
 def _encode_output(operand: object) -> pb.Operand:
+    if isinstance(operand, str):
+        return pb.Operand(name=check_name(operand))
     expression = expression_of(operand)
     if expression is None or not isinstance(expression.source, str):
         kind = type(operand).__name__ if expression is None else "an expression"
