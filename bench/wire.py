@@ -22,6 +22,7 @@ CONNECTIONS = {1: "1 connection", 4: "4 connections", 8: "8 connections"}
 CLIENTS = 1, 4, 16, 64
 CLIENT_BYTES = 8 * MIB
 MANY_OPS = 1000
+TURNS = 3
 TABLES = "latency", "connections", "sizes", "clients", "targets"
 
 CPP, PYTHON = "C++, TCP", "Python, TCP"
@@ -172,6 +173,14 @@ class Race:
             "Clients that each move 8 MiB, or run one op", ["Clients", *map(str, CLIENTS)], rows
         )
 
+    def _in_turns(self, peer: tuple[str, Order], *ours: tuple[str, Order]) -> tuple[float, ...]:
+        """Returns ratios of speeds. For close ones, since a shared machine's speed drifts."""
+        turns = [
+            [self._everyone[name](order).median for name, order in (peer, *ours)]
+            for _ in range(TURNS)
+        ]
+        return tuple(np.median([np.divide(turn[0], turn[1:]) for turn in turns], axis=0))
+
     def targets(self) -> Iterator[tuple[str, float, tuple[float, ...]]]:
         """Yields each target, its least ratio, and the ratios that were measured."""
 
@@ -179,11 +188,12 @@ class Race:
             name: str, peer: str, connections: int = 0, get: str = "get"
         ) -> tuple[float, ...]:
             ours = self.speeds(name, TARGET_SIZE, connections, get)
-            theirs = self.speeds(peer, TARGET_SIZE, connections)
-            return tuple(np.divide(ours, theirs[0] if peer == RAW else theirs))
+            return tuple(np.divide(ours, self.speeds(peer, TARGET_SIZE, connections)))
 
         for count, label in CONNECTIONS.items():
-            yield f"C++ against a raw upload, {label}", 0.85, ratios(CPP, RAW, count)
+            put, get = (Order(action, TARGET_SIZE, count) for action in ("put", "get"))
+            measured = self._in_turns((RAW, put), (CPP, put), (CPP, get))
+            yield f"C++ against a raw upload, {label}", 0.85, measured
         yield "C++ against Flight, defaults", 4, ratios(CPP, FLIGHT)
         for count, label in CONNECTIONS.items():
             yield f"C++ against Flight, {label}", 1, ratios(CPP, FLIGHT, count)
@@ -196,16 +206,15 @@ class Race:
         yield f"{name} against Flight", 5, ratios(name, FLIGHT, get="get-new")
 
         for action, label in [("op", "`execute`"), ("pipeline", "pipeline")]:
-            ratio = self.latency(RAW, action).median / self.latency(CPP, action).median
-            yield f"C++ {label} against the echo", 1 / 1.3, (ratio,)
-        yield (
-            "Python op against torch RPC",
-            3,
-            (self.latency(RPC).median / self.latency(PYTHON).median,),
-        )
+            one = Order(action, min_repeats=1000, seconds=0)
+            yield f"C++ {label} against the echo", 1 / 1.3, self._in_turns((RAW, one), (CPP, one))
+        one = Order("op")
+        yield "Python op against torch RPC", 3, self._in_turns((RPC, one), (PYTHON, one))
         for action, label in [("op", "1,000 arrays"), ("chain", "one array"), ("group", "a group")]:
-            ratio = self.op_seconds(LOCAL) / self.op_seconds(CPP, action)
-            yield f"C++ batch on {label} against an eager loop", 1, (ratio,)
+            measured = self._in_turns(
+                (LOCAL, Order("op", MANY_OPS)), (CPP, Order(action, MANY_OPS))
+            )
+            yield f"C++ batch on {label} against an eager loop", 1, measured
 
     def print_targets(self) -> None:
         """As ratios of speeds."""

@@ -17,6 +17,7 @@ add_library(tensorhold_server
   server.cc
   service.cc
   shared_memories.cc
+  side_job.cc
   snapshots.cc
   state_metrics.cc
   stripe_calls.cc

@@ -20,6 +20,7 @@
 #include "server/admission.h"
 #include "server/metrics.h"
 #include "server/shared_memories.h"
+#include "server/side_job.h"
 #include "server/tickets.h"
 #include "server/weight.h"
 #include "tensorhold/v1/tensorhold.pb.h"
@@ -159,6 +160,14 @@ class ServerCall : public Reactor {
   template <class Step>
   void offload(Step step) {
     backend().movers.post([this, step = std::move(step)] { attempt(step); });
+  }
+
+  /// Attempts `step` once a side job has ended, unless that has failed the call.
+  template <class Step>
+  void after(SideJob& job, Step step) {
+    job.then([this, step = std::move(step)](const std::exception_ptr& failure) {
+      attempt([&] { failure ? std::rethrow_exception(failure) : step(); });
+    });
   }
 
   /// Signals the cancellation, which may end the call; so it works on a copy.

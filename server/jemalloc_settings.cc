@@ -1,6 +1,10 @@
 #include <jemalloc/jemalloc.h>
 
-/// Without a thread of its own, jemalloc returns freed memory only while the server is busy. And
-/// gRPC reads into blocks of 64 KiB, which are past the default for a thread's cache.
-// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): jemalloc declares it so.
-const char* malloc_conf = "background_thread:true,max_background_threads:1,tcache_max:131072";
+// background_thread   Without it, freed memory is returned only while the server is busy.
+// narenas, oversize_threshold, thp
+//                     gRPC takes an upload into small blocks, on any of its threads. With the
+//                     defaults, a quarter of the bytes land on pages that must be faulted in.
+// tcache_max          Those blocks have 64 KiB.
+const char* malloc_conf =
+    "background_thread:true,max_background_threads:1,narenas:4,oversize_threshold:0,thp:always,"
+    "tcache_max:131072";

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <deque>
 #include <memory>
+#include <optional>
+#include <utility>
 
 #include "engine/core/fail.h"
 #include "server/reading_call.h"
@@ -22,6 +24,7 @@ std::unique_ptr<Stripe> open_stripe(const auto& call, const v1::Stripe& stripe) 
                                   ByteRange{stripe.offset(), stripe.size_bytes()});
 }
 
+/// While the device takes one message from staging memory, the next is copied there.
 class WriteStripeCall final : public ReadingCall<RawReader> {
  public:
   using ReadingCall::ReadingCall;
@@ -29,36 +32,60 @@ class WriteStripeCall final : public ReadingCall<RawReader> {
  private:
   void take(grpc::ByteBuffer& message) override {
     read_ahead();
+    try {
+      open_parcel(message);
+      rest_ = stripe_->try_write(parcel_->data());
+    } catch (const std::exception& exception) {
+      return take_interruption(to_error(exception));
+    }
+    after(delivery_, [this] {
+      if (!rest_) return offload([this] { write_slowly(); });
+      if (*rest_) delivery_.start(backend().movers, std::exchange(*rest_, nullptr));
+      end_message();
+    });
+  }
+
+  void open_parcel(grpc::ByteBuffer& message) {
     weigh(message, *v1::WriteStripeRequest::descriptor());  // It is not held for long.
     parcel_ = std::make_unique<wire::Parcel<v1::WriteStripeRequest>>(message);
     if (parcel_->fields().has_stripe() == (stripe_ != nullptr)) {
       reject("the first message of a stripe, and no other, must describe it");
     }
     if (!stripe_) stripe_ = open_stripe(*this, parcel_->fields().stripe());
-    std::function<void()> rest = stripe_->begin_write(parcel_->data());
-    if (!rest) return end_message();
-    offload([this, rest = std::move(rest)] {
-      rest();
-      end_message();
-    });
+  }
+
+  void write_slowly() {
+    stripe_->write(parcel_->data());
+    end_message();
   }
 
   void end_message() {
-    backend().engine.activity().record_bytes(DataPath::kNetworkUpload, parcel_->data().size());
-    parcel_.reset();
+    const std::size_t size = std::exchange(parcel_, nullptr)->data().size();
+    backend().engine.activity().record_bytes(DataPath::kNetworkUpload, size);
     proceed();
   }
 
   void take_end() override {
-    if (!stripe_) reject("the stripe has no messages");
-    stripe_->finish();
-    respond(v1::WriteStripeResponse());
+    after(delivery_, [this] {
+      if (!stripe_) reject("the stripe has no messages");
+      stripe_->finish();
+      respond(v1::WriteStripeResponse());
+    });
   }
 
-  void release() override { stripe_.reset(); }
+  void take_interruption(const Error& error) override {
+    after(delivery_, [this, error] { finish(error); });
+  }
+
+  void release() override {
+    rest_.reset();
+    stripe_.reset();
+  }
 
   std::unique_ptr<wire::Parcel<v1::WriteStripeRequest>> parcel_;
   std::unique_ptr<Stripe> stripe_;
+  std::optional<Stripe::Delivery> rest_;
+  SideJob delivery_;
 };
 
 class ReadStripeCall final : public SendingCall<v1::ReadStripeResponse> {

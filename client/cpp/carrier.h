@@ -68,8 +68,10 @@ class Carrier : Immovable {
 /// Sends data as messages like `Message`, the last of which ends the client's stream.
 template <class Message>
 void send_data(RawCall& call, wire::Lender& lender, const ReadableTape& data) {
-  for (std::size_t at = 0; at < data.size(); at += wire::kChunkBytes) {
-    const ByteRange chunk{at, std::min(wire::kChunkBytes, data.size() - at)};
+  // Each message costs the server two changes of threads.
+  constexpr std::size_t kMessageBytes = 2 * wire::kChunkBytes;
+  for (std::size_t at = 0; at < data.size(); at += kMessageBytes) {
+    const ByteRange chunk{at, std::min(kMessageBytes, data.size() - at)};
     std::vector<Loan> loans;
     data.for_each(chunk, [&](std::size_t /*index*/, Bytes run) { loans.push_back({run}); });
     if (!call.write(lender.pack(Message(), loans), chunk.end() == data.size())) return;

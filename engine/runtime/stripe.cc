@@ -13,6 +13,12 @@ std::string_view noun_for(Direction direction) {
   return direction == Direction::kUpload ? "upload" : "download";
 }
 
+std::shared_ptr<Cargo> hold_open(const std::weak_ptr<Cargo>& held) {
+  std::shared_ptr<Cargo> cargo = held.lock();
+  if (!cargo) fail(ErrorCode::kFailedPrecondition, "the transfer has ended");
+  return cargo;
+}
+
 }  // namespace
 
 Cargo::Cargo(Direction direction, ArrayTape tape, Intake::Pass pass)
@@ -46,12 +52,6 @@ Stripe::~Stripe() {
   if (const std::shared_ptr<Cargo> cargo = cargo_.lock()) cargo->coverage_.abandon(range_);
 }
 
-std::shared_ptr<Cargo> Stripe::lock() const {
-  std::shared_ptr<Cargo> cargo = cargo_.lock();
-  if (!cargo) fail(ErrorCode::kFailedPrecondition, "the transfer has ended");
-  return cargo;
-}
-
 void Stripe::check_move(const Cargo& cargo, Direction direction, std::size_t size) const {
   if (cargo.direction() != direction) {
     reject("the ticket is for {}s, not {}s", noun_for(cargo.direction()), noun_for(direction));
@@ -63,7 +63,7 @@ void Stripe::check_move(const Cargo& cargo, Direction direction, std::size_t siz
 
 template <class Move>
 void Stripe::advance(Direction direction, std::size_t size, const Move& move) {
-  const std::shared_ptr<Cargo> cargo = lock();
+  const std::shared_ptr<Cargo> cargo = hold_open(cargo_);
   check_move(*cargo, direction, size);
   move(cargo->tape(), range_.offset + moved_);
   moved_ += size;
@@ -75,18 +75,17 @@ void Stripe::write(const ReadableTape& bytes) {
           [&](const ArrayTape& tape, std::size_t offset) { tape.write(offset, bytes); });
 }
 
-std::function<void()> Stripe::begin_write(const ReadableTape& bytes) {
-  const std::shared_ptr<Cargo> cargo = lock();
+std::optional<Stripe::Delivery> Stripe::try_write(const ReadableTape& bytes) {
+  const std::shared_ptr<Cargo> cargo = hold_open(cargo_);
   check_move(*cargo, Direction::kUpload, bytes.size());
-  std::optional<Block> staged = cargo->tape().try_stage(range_.offset + moved_, bytes);
-  if (!staged) return [this, &bytes] { write(bytes); };
-  if (*staged) {
-    return [this, size = bytes.size(), block = std::shared_ptr<std::byte>(std::move(*staged))] {
-      copy({block.get(), size}, true);
-    };
-  }
-  advance(Direction::kUpload, bytes.size(), [](const ArrayTape& /*tape*/, std::size_t /*at*/) {});
-  return nullptr;
+  const ByteRange range{range_.offset + moved_, bytes.size()};
+  std::optional<Block> staged = cargo->tape().try_stage(range.offset, bytes);
+  if (!staged) return std::nullopt;
+  advance(Direction::kUpload, range.size, [](const ArrayTape& /*tape*/, std::size_t /*at*/) {});
+  if (!*staged) return Delivery();
+  return [held = cargo_, range, block = std::shared_ptr<std::byte>(std::move(*staged))] {
+    hold_open(held)->tape().write_pinned(range.offset, {block.get(), range.size});
+  };
 }
 
 void Stripe::read(WritableBytes bytes) {
@@ -102,7 +101,7 @@ std::vector<Loan> Stripe::lend(std::size_t size) {
 }
 
 void Stripe::copy(WritableBytes memory, bool is_pinned) {
-  const Direction direction = lock()->direction();
+  const Direction direction = hold_open(cargo_)->direction();
   const bool is_upload = direction == Direction::kUpload;
   if (!is_pinned) return is_upload ? write(ReadableTape(memory)) : read(memory);
   advance(direction, memory.size(), [&](const ArrayTape& tape, std::size_t offset) {
@@ -114,7 +113,7 @@ void Stripe::finish() {
   if (remaining() > 0) {
     reject("the {} declares {} bytes, but ended after {}", noun_, range_.size, moved_);
   }
-  std::shared_ptr<Cargo> cargo = lock();
+  std::shared_ptr<Cargo> cargo = hold_open(cargo_);
   cargo->coverage_.complete(range_);
   cargo_.reset();
   if (cargo->coverage_.first_gap()) return;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string_view>
 #include <vector>
@@ -75,9 +76,13 @@ class Stripe : Immovable {
   /// Writes for an upload, and reads for a download. See ArrayTape for pinned memory.
   void copy(WritableBytes memory, bool is_pinned);
 
-  /// Does as much of a `write` as it can without waiting. Whatever it returns does the rest, and
-  /// needs the bytes until then.
-  std::function<void()> begin_write(const ReadableTape& bytes);
+  /// Takes staged bytes to their device, and waits for that. It may run beside the stripe's later
+  /// writes, and must have succeeded before the stripe finishes or goes.
+  using Delivery = std::function<void()>;
+
+  /// A `write` that is done with the bytes when it returns, and never waits. It leaves a delivery,
+  /// which is null if they have arrived already; or it does nothing, if it would have to wait.
+  std::optional<Delivery> try_write(const ReadableTape& bytes);
 
   /// Refuses a stripe with bytes remaining.
   void finish();
@@ -87,7 +92,6 @@ class Stripe : Immovable {
   template <class Move>
   void advance(Cargo::Direction direction, std::size_t size, const Move& move);
 
-  std::shared_ptr<Cargo> lock() const;
   void check_move(const Cargo& cargo, Cargo::Direction direction, std::size_t size) const;
 
   std::weak_ptr<Cargo> cargo_;

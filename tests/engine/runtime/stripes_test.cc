@@ -44,8 +44,10 @@ TEST_P(Stripes, MoveAGroupInAnyOrderAndByEveryMeans) {
     const ReadableTape tape(source);
     if (const auto means = random() % 3; means > 0) {
       stripe.copy(source, memory->is_pinned() && means == 1);
-    } else if (const std::function<void()> rest = stripe.begin_write(tape)) {
-      rest();
+    } else if (const std::optional<Stripe::Delivery> delivery = stripe.try_write(tape); !delivery) {
+      stripe.write(tape);
+    } else if (*delivery) {
+      (*delivery)();
     }
     stripe.finish();
   }

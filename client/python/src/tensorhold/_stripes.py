@@ -18,7 +18,8 @@ from tensorhold.v1 import tensorhold_pb2 as pb
 _Move: TypeAlias = Callable[[int, pb.Stripe, Tape], None]
 """Moves a stripe on a lane."""
 
-_BUFFER_BYTES_FOR_EACH_CONNECTION = 4 << 20
+# The calls take turns at the interpreter, so smaller ones would be slower.
+_BUFFER_BYTES_FOR_EACH_LANE = 8 << 20
 # A lane that is quicker than the rest takes more stripes, so a large transfer has several for each.
 _MAX_STRIPE_BYTES = 64 << 20
 # A smaller stripe is not worth the threads that gRPC starts for its call.
@@ -42,21 +43,19 @@ class Striping:
             allocated = []  # The server would refuse to write the same bytes twice.
         buffered = sum(run.size for run in self._data.runs if _find(allocated, run) is None)
         connections = self._attempt.channel.settings.connections
-        lending = regions.buffers(self._attempt, connections * _BUFFER_BYTES_FOR_EACH_CONNECTION)
+        lending = regions.buffers(self._attempt, connections * _BUFFER_BYTES_FOR_EACH_LANE)
         with lending if buffered else contextlib.nullcontext() as buffers:
             if buffered and buffers is None:
                 size = -(-self._data.size // (connections * CHUNK_BYTES)) * CHUNK_BYTES
                 size = min(max(size, _MIN_STRIPE_BYTES), _MAX_STRIPE_BYTES)
                 self._share_out(self._write if self._is_upload else self._read, connections, size)
                 return
-            # The calls take turns at the interpreter, so fewer and larger ones are quicker.
-            lanes = (connections + 1) // 2
-            room = len(buffers) // lanes if buffers is not None else 0
+            room = _BUFFER_BYTES_FOR_EACH_LANE
             self._share_out(
                 lambda lane, stripe, data: self._copy(
                     allocated, buffers, lane * room, stripe, data
                 ),
-                lanes,
+                connections,
                 room if buffered > room else _MAX_STRIPE_BYTES,
             )
 
