@@ -19,10 +19,14 @@ class Server:
 
 
 @contextlib.contextmanager
-def start_server(programs: Path, flags: list[str]) -> Iterator[Server]:
+def start_server(
+    programs: Path, flags: list[str], variables: dict[str, str] | None = None
+) -> Iterator[Server]:
     """Runs a server on a free port of loopback."""
     words = [str(programs / "tensorhold-server"), "--listen", "127.0.0.1:0", *flags]
-    process = subprocess.Popen(words, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        words, stderr=subprocess.PIPE, text=True, env=os.environ | (variables or {})
+    )
     assert process.stderr is not None
     found = (re.search(r"listening on (\S+)", line) for line in process.stderr)
     server = Server(next(match[1] for match in found if match))

@@ -1,6 +1,7 @@
 add_library(tensorhold_client
   cpp/carrier.cc
   cpp/client.cc
+  cpp/cluster.cc
   cpp/connection.cc
   cpp/dialer.cc
   cpp/expression.cc
@@ -18,6 +19,7 @@ target_link_libraries(tensorhold_client PUBLIC tensorhold_core PRIVATE tensorhol
 
 add_library(tensorhold_cli
   cli/average_command.cc
+  cli/cluster_command.cc
   cli/doctor.cc
   cli/file_commands.cc
   cli/files/array_file.cc
@@ -42,4 +44,5 @@ add_executable(tensorhold cli/main.cc)
 target_link_libraries(tensorhold PRIVATE tensorhold_cli CLI11::CLI11)
 
 # CLI11 is slow to optimise, and runs once.
-set_source_files_properties(cli/main.cc cli/run_command.cc PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(cli/cluster_command.cc cli/main.cc cli/run_command.cc
+  PROPERTIES COMPILE_OPTIONS -O1)

@@ -1,4 +1,4 @@
-# Dependencies point one way: snapshot -> runtime; runtime and the backends -> device -> ops -> core.
+# Dependencies point one way: cluster and snapshot -> runtime; runtime and the backends -> device -> ops -> core.
 
 add_library(tensorhold_core
   core/allowance.cc
@@ -66,14 +66,22 @@ target_include_directories(tensorhold_cpu SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS
 # result. The third saves compiling a narrower copy of every loop for its last few elements.
 target_compile_options(tensorhold_cpu PRIVATE -fno-trapping-math -fno-math-errno
   $<$<CXX_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>)
+if(Gloo_FOUND)
+  target_sources(tensorhold_cpu PRIVATE cpu/gloo.cc cpu/gloo_transport.cc)
+  target_link_libraries(tensorhold_cpu PRIVATE gloo)
+else()
+  target_sources(tensorhold_cpu PRIVATE cpu/no_gloo.cc)
+endif()
 # Kernels spend their time in the optimiser, and so gain nothing from sharing headers.
 set_target_properties(tensorhold_cpu PROPERTIES UNITY_BUILD OFF)
 
 if(TENSORHOLD_HAS_CUDA)
   find_path(CUBLAS_INCLUDE_DIR cublas_api.h HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES}
     NO_DEFAULT_PATH)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   add_library(tensorhold_cuda
     cuda/$<IF:$<BOOL:${CUBLAS_INCLUDE_DIR}>,blas,no_blas>.cc
+    cuda/$<IF:$<BOOL:${NCCL_INCLUDE_DIR}>,nccl,no_nccl>.cc
     cuda/block_sort.cu
     cuda/compression.cu
     cuda/copy.cc
@@ -91,6 +99,9 @@ if(TENSORHOLD_HAS_CUDA)
     cuda/trimmed_mean.cu
     cuda/weighted_sum.cu)
   target_include_directories(tensorhold_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+  if(NCCL_INCLUDE_DIR)
+    target_include_directories(tensorhold_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+  endif()
 else()
   add_library(tensorhold_cuda cuda/no_gpus.cc)
 endif()
@@ -155,4 +166,17 @@ add_library(tensorhold_snapshot
   snapshot/manifest.cc
   snapshot/shards.cc)
 target_link_libraries(tensorhold_snapshot
+  PUBLIC tensorhold_runtime PRIVATE nlohmann_json::nlohmann_json PkgConfig::XXHash)
+
+add_library(tensorhold_cluster
+  cluster/collective.cc
+  cluster/council.cc
+  cluster/membership.cc
+  cluster/moves.cc
+  cluster/roster.cc
+  cluster/rounds.cc
+  cluster/share.cc
+  cluster/sums.cc
+  cluster/turn.cc)
+target_link_libraries(tensorhold_cluster
   PUBLIC tensorhold_runtime PRIVATE nlohmann_json::nlohmann_json PkgConfig::XXHash)

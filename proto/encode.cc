@@ -252,6 +252,14 @@ v1::ExecuteResponse encode(const Response& response) {
   return message;
 }
 
+v1::RunCollectiveResponse encode(const CollectiveResult& result) {
+  v1::RunCollectiveResponse message;
+  message.set_version(result.version);
+  message.set_library(result.library);
+  message.set_fallback(result.fallback);
+  return message;
+}
+
 v1::DeviceInfo encode(const DeviceInfo& info) {
   v1::DeviceInfo message;
   message.set_name(info.name);

@@ -50,6 +50,7 @@ v1::DownloadRequest encode(const Query& query);
 v1::OpReport encode(const OpReport& report);
 v1::FetchedArray encode(const FetchedArray& fetched);
 v1::ExecuteResponse encode(const Response& response);
+v1::RunCollectiveResponse encode(const CollectiveResult& result);
 v1::DeviceInfo encode(const DeviceInfo& info);
 v1::LinkInfo encode(const LinkInfo& info);
 v1::GetServerInfoResponse encode(const ServerInfo& info);

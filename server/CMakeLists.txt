@@ -3,6 +3,7 @@ add_library(tensorhold_server
   addresses.cc
   admission.cc
   call.cc
+  cluster_calls.cc
   download_call.cc
   flags.cc
   grpc_server.cc
@@ -27,7 +28,7 @@ add_library(tensorhold_server
   wait_call.cc
   weight.cc)
 target_link_libraries(tensorhold_server
-  PUBLIC tensorhold_snapshot tensorhold_cpu tensorhold_cuda spdlog::spdlog
+  PUBLIC tensorhold_cluster tensorhold_snapshot tensorhold_cpu tensorhold_cuda spdlog::spdlog
   PRIVATE tensorhold_wire gRPC::grpc++_reflection prometheus-cpp::pull CLI11::CLI11
     OpenSSL::Crypto nlohmann_json::nlohmann_json)
 if(gRPC_VERSION VERSION_GREATER_EQUAL 1.65)

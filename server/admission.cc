@@ -24,7 +24,8 @@ Admission Gate::admit(const grpc::CallbackServerContext& context, Method method,
   const bool is_stripe = method == Method::kWriteStripe || method == Method::kReadStripe ||
                          method == Method::kCopyStripe;
   const bool mostly_waits = method == Method::kWait || method == Method::kOpenSession ||
-                            method == Method::kOpenSharedMemory || method == Method::kPipeline;
+                            method == Method::kOpenSharedMemory || method == Method::kPipeline ||
+                            method == Method::kOpenCluster;
   Quota& places = is_stripe ? stripes_ : calls_;
   return {method, Quota::Share(is_stripe ? stripe_bytes_ : bytes_, request_bytes),
           std::move(presence), std::move(permit), Quota::Share(mostly_waits ? waits_ : places, 1)};

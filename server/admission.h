@@ -36,7 +36,7 @@ class Gate : Immovable {
   struct Limits {
     /// And as many stripes.
     std::size_t calls;
-    /// Waits, sessions, pipelines and holders of shared memory.
+    /// Waits, sessions, pipelines, clusters and holders of shared memory.
     std::size_t waits;
     std::size_t bytes;
   };

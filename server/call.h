@@ -28,6 +28,7 @@
 namespace tensorhold {
 
 class Snapshots;
+struct Clusters;
 
 /// What calls work with. It outlives them all.
 struct Backend {
@@ -42,6 +43,8 @@ struct Backend {
   SharedMemories& shared_memories;
   /// Null without a data directory.
   Snapshots* snapshots;
+  /// Null without an interface for them.
+  Clusters* clusters;
   /// Signals that the server is stopping, to the calls that would never end by themselves.
   std::stop_token stopping;
 

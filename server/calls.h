@@ -34,6 +34,10 @@ RawUnary* start_wait(Opening opening);
 RawWriter* start_session(Opening opening);
 RawWriter* start_shared_memory(Opening opening);
 
+RawWriter* start_open_cluster(Opening opening);
+RawUnary* start_connect_cluster(Opening opening);
+RawUnary* start_collective(Opening opening);
+
 RawUnary* start_snapshot(Opening opening);
 RawUnary* start_server_info(Opening opening);
 RawUnary* start_stats(Opening opening);

@@ -193,6 +193,10 @@ std::variant<Flags, int> parse_flags(int argc, const char* const* argv) {
              flags.server.snapshot_interval =
                  std::chrono::seconds(parse_integer(text, 0, kMaxCount));
            });
+  add_flag(app, "cluster-interface", "NAME",
+           "Join clusters, whose data goes unencrypted through this network interface (default "
+           "none)",
+           [&](Text text) { flags.server.cluster_interface = text; });
   add_access_flags(app, flags.server.access);
   add_flag(app, "grace-period", "SECONDS",
            "How long a stop waits for calls in progress (default 10)", [&](Text text) {

@@ -1,37 +1,10 @@
-// The calls that send one message, and then hold something for as long as their client stays.
-#include <optional>
+// The calls that hold a session, or shared memory.
 #include <utility>
 
-#include "server/calls.h"
+#include "server/holding_call.h"
 
 namespace tensorhold {
 namespace {
-
-class HoldingCall : public ServerCall<RawWriter> {
- public:
-  using ServerCall::ServerCall;
-
-  void OnWriteDone(bool ok) override {
-    if (!ok) cancel();
-    await_cancellation([this] {
-      // Letting go may block; and a client that leaves is how these calls are meant to end.
-      offload([this] {
-        const bool is_stopping = backend().stopping.stop_requested();
-        finish(is_stopping ? std::optional(backend().stop_reason()) : std::nullopt);
-      });
-    });
-  }
-
- protected:
-  void send(const google::protobuf::MessageLite& message, bool stays_open = true) {
-    message_ = wire::serialize(message);
-    stays_open ? StartWrite(&message_) : finish_with(message_);
-  }
-
- private:
-  grpc::ByteBuffer message_;
-  StopCallback on_stopping_{backend().stopping, [this] { cancel(); }};
-};
 
 class SessionCall final : public HoldingCall {
  public:

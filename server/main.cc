@@ -66,7 +66,14 @@ void reload_tokens(Server& server) try {
   spdlog::error("SIGHUP has changed nothing: {}", error.what());
 }
 
+/// NCCL has no other way to be told. A user's own choice stands.
+void point_nccl_to(const std::string& interface) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread that reads variables has started.
+  if (!interface.empty()) setenv("NCCL_SOCKET_IFNAME", ("=" + interface).c_str(), 0);
+}
+
 void serve(const Flags& flags) {
+  point_nccl_to(flags.server.cluster_interface);
   const sigset_t signals = block_signals();
   spdlog::info("tensorhold {}", release_version());
   Engine engine(cpu::open_host(flags.host), open_gpus(flags), flags.machine);

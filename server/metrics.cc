@@ -17,9 +17,11 @@ namespace tensorhold {
 namespace {
 
 constexpr auto kMethodNames = std::to_array<std::string_view>(
-    {"Upload", "Download", "Execute", "Stat", "List", "Delete", "Wait", "OpenSession",
-     "GetServerInfo", "ListOps", "Pipeline", "OpenUpload", "WriteStripe", "ReadStripe",
-     "CopyStripe", "OpenSharedMemory", "Snapshot", "GetStats"});
+    {"Upload",           "Download",   "Execute",     "Stat",          "List",
+     "Delete",           "Wait",       "OpenSession", "GetServerInfo", "ListOps",
+     "Pipeline",         "OpenUpload", "WriteStripe", "ReadStripe",    "CopyStripe",
+     "OpenSharedMemory", "Snapshot",   "GetStats",    "OpenCluster",   "ConnectCluster",
+     "RunCollective"});
 
 /// gRPC's, where OK is 0.
 constexpr std::size_t kCodeCount = static_cast<std::size_t>(ErrorCode::kUnauthenticated) + 1;

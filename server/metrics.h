@@ -35,6 +35,9 @@ enum class Method : std::uint8_t {
   kOpenSharedMemory,
   kSnapshot,
   kGetStats,
+  kOpenCluster,
+  kConnectCluster,
+  kRunCollective,
 };
 
 std::string_view to_string(Method method);

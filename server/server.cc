@@ -11,6 +11,7 @@
 #include "engine/core/byte_size.h"
 #include "server/addresses.h"
 #include "server/call.h"
+#include "server/clusters.h"
 #include "server/grpc_server.h"
 #include "server/service.h"
 #include "server/snapshots.h"
@@ -33,18 +34,31 @@ std::unique_ptr<Snapshots> open_snapshots(Engine& engine, const ServerOptions& o
   return std::make_unique<Snapshots>(engine, options.data_dir, options.snapshot_interval);
 }
 
+std::unique_ptr<Clusters> open_clusters(const ServerOptions& options) {
+  if (options.cluster_interface.empty()) return nullptr;
+  return std::make_unique<Clusters>(options.cluster_interface);
+}
+
 }  // namespace
 
 struct Server::Parts {
   Parts(Engine& engine, const ServerOptions& options)
       : tokens(options.access.token_file),
         gate(tokens, {options.max_calls, options.max_waits, bytes_for_requests(engine)}),
+        clusters(open_clusters(options)),
         snapshots(open_snapshots(engine, options)),
         metrics({engine, gate, snapshots.get()}),
         shared_memories(engine, options.offers_shared_memory),
-        backend{engine,          metrics,         gate,
-                movers,          lender,          transfers,
-                shared_memories, snapshots.get(), stopping.get_token()} {}
+        backend{engine,
+                metrics,
+                gate,
+                movers,
+                lender,
+                transfers,
+                shared_memories,
+                snapshots.get(),
+                clusters.get(),
+                stopping.get_token()} {}
 
   void report_not_serving() const {
     grpc->report_not_serving();
@@ -53,6 +67,7 @@ struct Server::Parts {
 
   Tokens tokens;
   Gate gate;
+  std::unique_ptr<Clusters> clusters;
   std::unique_ptr<Snapshots> snapshots;
   Metrics metrics;
   wire::Lender lender;

@@ -28,6 +28,8 @@ struct ServerOptions {
   std::string data_dir{};
   /// 0 for no timer.
   std::chrono::seconds snapshot_interval{60};
+  /// The network interface for the data of clusters; or empty, to join none.
+  std::string cluster_interface{};
   /// See Gate::Limits.
   std::size_t max_calls = 16'384;
   std::size_t max_waits = 65'536;

@@ -29,7 +29,9 @@ using ServiceBase = Wrapped<
     Generated::WithRawCallbackMethod_List, Generated::WithRawCallbackMethod_Wait,
     Generated::WithRawCallbackMethod_OpenSession, Generated::WithRawCallbackMethod_OpenSharedMemory,
     Generated::WithRawCallbackMethod_Snapshot, Generated::WithRawCallbackMethod_GetServerInfo,
-    Generated::WithRawCallbackMethod_GetStats, Generated::WithRawCallbackMethod_ListOps>;
+    Generated::WithRawCallbackMethod_GetStats, Generated::WithRawCallbackMethod_ListOps,
+    Generated::WithRawCallbackMethod_OpenCluster, Generated::WithRawCallbackMethod_ConnectCluster,
+    Generated::WithRawCallbackMethod_RunCollective>;
 
 class Service final : public ServiceBase {
  public:
@@ -89,6 +91,18 @@ class Service final : public ServiceBase {
 
   RawWriter* OpenSharedMemory(Context* context, const Buffer* request) override {
     return admit(Method::kOpenSharedMemory, start_shared_memory, *context, request);
+  }
+
+  RawWriter* OpenCluster(Context* context, const Buffer* request) override {
+    return admit(Method::kOpenCluster, start_open_cluster, *context, request);
+  }
+
+  RawUnary* ConnectCluster(Context* context, const Buffer* request, Buffer* response) override {
+    return admit(Method::kConnectCluster, start_connect_cluster, *context, request, response);
+  }
+
+  RawUnary* RunCollective(Context* context, const Buffer* request, Buffer* response) override {
+    return admit(Method::kRunCollective, start_collective, *context, request, response);
   }
 
   RawUnary* Snapshot(Context* context, const Buffer* request, Buffer* response) override {

@@ -37,6 +37,7 @@ add_executable(tensorhold-tests
   engine/snapshot/archive_test.cc
   engine/sums_test.cc
   proto/enums_test.cc
+  server/cluster_test.cc
   server/device_failure_test.cc)
 target_link_libraries(tensorhold-tests PRIVATE
   tensorhold_test_support tensorhold_server tensorhold_cli tensorhold_wire GTest::gtest_main)

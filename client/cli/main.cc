@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "client/cli/cluster_command.h"
 #include "client/cli/commands.h"
 #include "client/cli/doctor.h"
 #include "client/cli/files/drafts.h"
@@ -56,6 +57,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
     add_average();
     add_contribute();
     add_run();
+    add_cluster();
     add_snapshot();
     add_top();
     add_doctor();
@@ -71,11 +73,13 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
   }
 
  private:
-  Client connect() const {
+  Client connect() const { return Client(address_, client_options()); }
+
+  ClientOptions client_options() const {
     ClientOptions options = client_;
     if (uses_tls_ || !(tls_.ca + tls_.cert + tls_.key + tls_.server_name).empty())
       options.tls = tls_;
-    return Client(address_, options);
+    return options;
   }
 
   void add_credentials() {
@@ -94,6 +98,13 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
     add_text("--tls-client-key", "FILE", "TENSORHOLD_TLS_CLIENT_KEY", tls_.key, "Its private key");
     add_text("--tls-server-name", "NAME", "TENSORHOLD_TLS_SERVER_NAME", tls_.server_name,
              "The name in the server's certificate (default the host in its address)");
+  }
+
+  void add_cluster() {
+    add_collectives(add("cluster", "Run an op across several servers",
+                        {"--servers a:50051,b:50051 average model/ --weights 120,80",
+                         "--servers a:50051,b:50051 concat shard -o whole"}),
+                    [this] { return client_options(); });
   }
 
   void add_snapshot() {

@@ -9,6 +9,7 @@
 #include "engine/cuda/gpu_stream.h"
 #include "engine/cuda/handles.h"
 #include "engine/cuda/kernels.h"
+#include "engine/cuda/nccl.h"
 
 namespace tensorhold::cuda {
 namespace {
@@ -54,6 +55,8 @@ class Gpu final : public Device {
     return is_possible != 0 && other->source_.share_with(ordinal_);
   }
 
+  Fabric* fabric() override { return nccl_.get(); }
+
  private:
   int ordinal_;
   std::string name_;
@@ -61,6 +64,7 @@ class Gpu final : public Device {
   GpuMemory& source_;
   MemoryPool memory_;
   Blas blas_;
+  std::unique_ptr<Fabric> nccl_ = open_nccl(ordinal_);
 };
 
 int count_gpus() {

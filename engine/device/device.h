@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/core/immovable.h"
+#include "engine/device/communicator.h"
 #include "engine/device/memory_pool.h"
 #include "engine/device/stream.h"
 
@@ -33,6 +34,9 @@ class Device : Immovable {
   /// Lets this device's commands address the memory of `peer`; false if there is no link. True is
   /// only what the hardware claims: the link may still lose data.
   virtual bool connect(Device& peer) = 0;
+
+  /// What joins it to the GPUs of other servers, if anything can.
+  virtual Fabric* fabric() { return nullptr; }
 };
 
 /// A backend's GPUs, with the memory through which they reach the host and each other.

@@ -26,6 +26,7 @@ enum class DataPath : std::uint8_t {
   kDeviceToHost,
   kPeer,
   kStaged,
+  kCluster,
 };
 
 /// Where the time of a request or a transfer went.
@@ -76,7 +77,7 @@ class Activity : Immovable {
   const Clock::time_point start_ = Clock::now();
   /// A row for each op of the table, and then one for uploads and one for downloads.
   std::vector<Cell> cells_;
-  std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(DataPath::kStaged) + 1> bytes_{};
+  std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(DataPath::kCluster) + 1> bytes_{};
   std::atomic<std::uint64_t> spilled_bytes_ = 0;
   std::atomic<std::uint64_t> recalled_bytes_ = 0;
   std::atomic<std::uint64_t> host_fallbacks_ = 0;

@@ -6,6 +6,7 @@
 
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
+#include "engine/core/random_id.h"
 #include "engine/runtime/execution.h"
 #include "engine/runtime/transaction.h"
 
@@ -46,7 +47,8 @@ std::optional<T> recall_as(Ledger& ledger, const Ledger::Write& write, Clock::ti
 
 Engine::Engine(std::unique_ptr<Device> host, Gpus gpus, MachineOptions options,
                LedgerOptions ledger)
-    : machine_(std::move(host), std::move(gpus), std::move(options)),
+    : id_(std::hash<std::string>{}(random_id())),
+      machine_(std::move(host), std::move(gpus), std::move(options)),
       ledger_(ledger),
       workers_(machine_.options().worker_threads, true),
       on_failure_(watchdog().trip(), [this] { locks_.dismiss_all(); }),
@@ -199,6 +201,12 @@ GroupInfo Engine::stat_group(std::string_view name) const {
 ServerInfo Engine::describe(std::string_view group) const {
   return {std::string(release_version()), machine_.describe_devices(), machine_.describe_links(),
           group.empty() ? store_.size() : store_.describe_group(group).array_count};
+}
+
+Version Engine::commit(const Claims& held, Store::Changes changes) {
+  const Version version = store_.commit(std::move(changes));
+  waiters_.notify(held.writes);
+  return version;
 }
 
 void Engine::restore(Store::Capture capture) {

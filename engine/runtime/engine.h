@@ -130,8 +130,16 @@ class Engine : Immovable {
   /// Once a device has failed for good, every task is refused.
   const Watchdog& watchdog() const { return machine_.watchdog(); }
 
-  // These are for snapshots, which read and make arrays by themselves.
+  // These are for snapshots and clusters, which read and make arrays by themselves.
   Machine& machine() { return machine_; }
+  NameLocks& locks() { return locks_; }
+  const Store& store() const { return store_; }
+
+  /// Tells it from any other engine.
+  std::uint64_t id() const { return id_; }
+
+  /// For changes within the claims, which the caller holds, to buffers that are new.
+  Version commit(const Claims& held, Store::Changes changes);
 
   /// See Store::capture.
   Store::Capture capture() { return store_.capture(); }
@@ -162,6 +170,7 @@ class Engine : Immovable {
   void dispatch(Claims claims, std::stop_token stop, std::function<void(NameLocks::Lock)> job);
   void tidy_until(const std::stop_token& stop);
 
+  const std::uint64_t id_;
   Machine machine_;
   Store store_{machine_};
   NameLocks locks_;

@@ -35,6 +35,8 @@ struct MachineOptions {
   /// evicted, if they cannot. A message may take that long on a slow link.
   std::chrono::milliseconds pause_limit = std::chrono::seconds(1);
   std::chrono::milliseconds stall_limit = std::chrono::seconds(30);
+  /// The most of a collective's data that is between servers at a time.
+  std::size_t bucket_bytes = 128 * kMiB;
   /// Their names and descriptions take memory that no limit counts.
   std::size_t max_arrays = 2'000'000;
   /// How many submitted tasks can be on the devices at once.

@@ -5,8 +5,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 
 BUILD_PACKAGES=(
   ca-certificates ccache cmake g++ ninja-build pkg-config python3 python3-venv
-  libabsl-dev libcli11-dev libfmt-dev libhwy-dev libjemalloc-dev libopenblas-dev libspdlog-dev
-  libxxhash-dev libzip-dev nlohmann-json3-dev
+  libabsl-dev libcli11-dev libfmt-dev libgloo-dev libhwy-dev libjemalloc-dev libopenblas-dev
+  libspdlog-dev libxxhash-dev libzip-dev nlohmann-json3-dev
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev libssl-dev zlib1g-dev
 )
@@ -35,6 +35,7 @@ Packages are installed by these scripts on Debian 12, Ubuntu 24.04 and later. El
   Abseil; CLI11; fmt; Highway; jemalloc; libzip; nlohmann-json; OpenBLAS; OpenSSL;
   prometheus-cpp; spdlog; xxHash
   for the tests: GoogleTest, and the openssl command
+  for clusters: Gloo; and between GPUs, NCCL
   for a GPU: the CUDA toolkit, 12 or later
 Then run the script again with TENSORHOLD_SKIP_APT=1.
 END

@@ -17,7 +17,16 @@ import xxhash
 
 import tensorhold
 from arrays import BFLOAT16, DTYPES, assert_same_bits, assert_same_group, random_bits
-from servers import IS_LONG, ROOT, Server, fail_to_start, run_command, snippets, wait_until
+from servers import (
+    IS_LONG,
+    ROOT,
+    Server,
+    fail_to_start,
+    require_gpu,
+    run_command,
+    snippets,
+    wait_until,
+)
 from tensorhold import Op
 
 MIB = 1 << 20
@@ -58,6 +67,20 @@ def manifest_of(folder):
 
 def shards_of(folder):
     return [line for line in manifest_of(folder) if "file" in line]
+
+
+def test_arrays_on_a_gpu_and_spilled_ones_are_restored(folder):
+    require_gpu()
+    source = np.random.default_rng(1)
+    arrays = {f"x{i}": source.random(MIB + i) for i in range(12)}
+    flags = ["--devices", "cuda:0", "--device-memory-limit", "64MiB", "--data-dir", folder]
+    with Server(*flags) as server, server.connect() as hold:
+        for name, array in arrays.items():
+            hold.put(name, array)
+        assert {info.device for info in hold.list()} == {"cpu", "cuda:0"}
+    with Server(*flags) as server, server.connect() as hold:
+        assert_same_group(everything(hold), arrays)
+        assert {hold.run("abs", [name], [name]).devices for name in arrays} == {("cuda:0",)}
 
 
 def test_a_stop_saves_every_dtype_shape_and_version(folder):

@@ -189,6 +189,8 @@ class Client {
   void download(const Query& query, const Receiver& receive) const;
 
  private:
+  friend class Cluster;
+
   std::shared_ptr<Connection> connection_;
 };
 

@@ -16,6 +16,13 @@ os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
 from tensorhold._async_client import AsyncClient, connect_async
 from tensorhold._client import Client, connect
+from tensorhold._cluster import (
+    AsyncCluster,
+    Cluster,
+    CollectiveReport,
+    connect_cluster,
+    connect_cluster_async,
+)
 from tensorhold._credentials import Tls
 from tensorhold._errors import (
     AbortedError,
@@ -54,9 +61,12 @@ __all__ = [
     "ArrayInfo",
     "Arrival",
     "AsyncClient",
+    "AsyncCluster",
     "AsyncPipeline",
     "AttributeInfo",
     "Client",
+    "Cluster",
+    "CollectiveReport",
     "DeadlineExceededError",
     "DeviceInfo",
     "Error",
@@ -81,4 +91,6 @@ __all__ = [
     "UnavailableError",
     "connect",
     "connect_async",
+    "connect_cluster",
+    "connect_cluster_async",
 ]

@@ -215,9 +215,11 @@ class Channel:
 
         return reply.FromString(await self._persist(run, timeout))
 
-    async def perform(self, work: Callable[[Attempt], _T]) -> _T:
+    async def perform(self, work: Callable[[Attempt], _T], timeout: float | None = None) -> _T:
         """Attempts work that blocks."""
-        return await self._persist(lambda tried: self.driver.run(lambda: work(tried), tried.cancel))
+        return await self._persist(
+            lambda tried: self.driver.run(lambda: work(tried), tried.cancel), timeout
+        )
 
     async def describe_server(self) -> pb.GetServerInfoResponse:
         """Calls GetServerInfo."""

@@ -1,12 +1,18 @@
 """The exceptions that the client raises."""
 
+from typing import Literal, TypeAlias
+
 import grpc
+
+Outcome: TypeAlias = Literal["old", "new", "unknown"]
 
 
 class Error(Exception):
     """A call failed. Subclasses stand for the codes that callers commonly handle."""
 
     code: grpc.StatusCode = grpc.StatusCode.UNKNOWN
+    outcomes: tuple[Outcome, ...] = ()
+    """After a collective: which whole value each server is left with, if it has answered."""
 
 
 class InvalidArgumentError(Error, ValueError):

@@ -581,6 +581,52 @@ class DeleteResponse(_message.Message):
     deleted_count: int
     def __init__(self, deleted_count: _Optional[int] = ...) -> None: ...
 
+class OpenClusterRequest(_message.Message):
+    __slots__ = ("servers", "rank")
+    SERVERS_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    servers: _containers.RepeatedScalarFieldContainer[str]
+    rank: int
+    def __init__(self, servers: _Optional[_Iterable[str]] = ..., rank: _Optional[int] = ...) -> None: ...
+
+class OpenClusterResponse(_message.Message):
+    __slots__ = ("ticket", "endpoints")
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    ENDPOINTS_FIELD_NUMBER: _ClassVar[int]
+    ticket: str
+    endpoints: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, ticket: _Optional[str] = ..., endpoints: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class ConnectClusterRequest(_message.Message):
+    __slots__ = ("ticket", "endpoints")
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    ENDPOINTS_FIELD_NUMBER: _ClassVar[int]
+    ticket: str
+    endpoints: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, ticket: _Optional[str] = ..., endpoints: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class ConnectClusterResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class RunCollectiveRequest(_message.Message):
+    __slots__ = ("ticket", "op")
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    OP_FIELD_NUMBER: _ClassVar[int]
+    ticket: str
+    op: Op
+    def __init__(self, ticket: _Optional[str] = ..., op: _Optional[_Union[Op, _Mapping]] = ...) -> None: ...
+
+class RunCollectiveResponse(_message.Message):
+    __slots__ = ("version", "library", "fallback")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    LIBRARY_FIELD_NUMBER: _ClassVar[int]
+    FALLBACK_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    library: str
+    fallback: str
+    def __init__(self, version: _Optional[int] = ..., library: _Optional[str] = ..., fallback: _Optional[str] = ...) -> None: ...
+
 class SnapshotRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...

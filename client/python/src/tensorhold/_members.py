@@ -1,0 +1,170 @@
+"""Introducing the servers of a cluster to each other, and calling them all at once."""
+
+import contextlib
+import queue
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+from google.protobuf.message import Message
+
+from tensorhold._channel import Channel, Replies
+from tensorhold._drivers import Blocking
+from tensorhold._errors import Error, Outcome, error_of, make_error
+from tensorhold.v1 import tensorhold_pb2 as pb
+
+_UNCHANGED = "tensorhold-unchanged"
+_MAX_SERVERS_TO_NAME = 8
+_PHRASES: dict[Outcome, str] = {
+    "old": "the old value is on",
+    "new": "the new value is on",
+    "unknown": "it is unknown which is on",
+}
+
+
+@dataclass(frozen=True)
+class _Answer:
+    rank: int
+    reply: bytes = b""
+    error: Error | None = None
+    outcome: Outcome = "new"
+
+
+class Members:
+    """The servers of a cluster. Its methods block, and threads take turns."""
+
+    def __init__(self, channels: Sequence[Channel], timeout: float) -> None:
+        self._channels = channels
+        self._addresses = [channel.settings.address for channel in channels]
+        self._timeout = timeout
+        self._turn = threading.Lock()
+        self._running: threading.Event | None = None
+        self._tickets: list[str] = []
+        self._calls: list[Replies] = []
+        """A server is in the cluster for as long as its call is open."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Members, (self._channels, self._timeout)
+
+    def close(self) -> None:
+        """Ends the cluster for good."""
+        for channel in self._channels:
+            channel.close()
+
+    def cancel(self, cancelled: threading.Event) -> None:
+        """Cancels the `run` that was given the event, and no other. Any thread may call it."""
+        cancelled.set()
+        if self._running is cancelled:
+            self._disband()
+
+    def _disband(self) -> None:
+        """Ends the cluster, and so the servers' waits for each other."""
+        for call in self._calls.copy():
+            call.cancel()
+
+    def run(self, op: pb.Op, cancelled: threading.Event) -> list[pb.RunCollectiveResponse]:
+        """Runs a collective, after forming the cluster if there is none or it has ended."""
+        outcomes: list[Outcome] = ["old"] * len(self._channels)
+        with self._turn, self._explaining(outcomes):
+            self._running = cancelled
+            deadline = time.monotonic() + self._timeout
+            if not self._calls or not all(call.is_active() for call in self._calls):
+                self._form(deadline)
+            if cancelled.is_set():
+                raise make_error(grpc.StatusCode.CANCELLED, "the call was cancelled")
+            requests = [pb.RunCollectiveRequest(ticket=x, op=op) for x in self._tickets]
+            answers = self._call_all("RunCollective", requests, deadline)
+            for answer in answers:
+                outcomes[answer.rank] = answer.outcome
+            # A server that has not answered is the likeliest cause of the others' failures.
+            _raise_first(sorted(answers, key=lambda answer: answer.outcome != "unknown"))
+        answers.sort(key=lambda answer: answer.rank)
+        return [pb.RunCollectiveResponse.FromString(answer.reply) for answer in answers]
+
+    @contextlib.contextmanager
+    def _explaining(self, outcomes: Sequence[Outcome]) -> Iterator[None]:
+        """Ends the cluster after any failure, and has an error say what each server is left with."""
+        try:
+            yield
+        except BaseException as failure:
+            self._disband()
+            if not isinstance(failure, Error):
+                raise
+            error = make_error(failure.code, f"{failure}; {self._describe(outcomes)}")
+            error.outcomes = tuple(outcomes)
+            raise error from None
+
+    def _describe(self, outcomes: Sequence[Outcome]) -> str:
+        if set(outcomes) == {"old"}:
+            return "every server keeps its old value"
+        clauses = []
+        for outcome, phrase in _PHRASES.items():
+            named = [x for x, own in zip(self._addresses, outcomes, strict=True) if own == outcome]
+            if (more := len(named) - _MAX_SERVERS_TO_NAME) > 0:
+                named[_MAX_SERVERS_TO_NAME:] = [f"{more} more"]
+            if named:
+                clauses.append(f"{phrase} {', '.join(named)}")
+        return "; ".join(clauses)
+
+    def _form(self, deadline: float) -> None:
+        self._disband()
+        self._calls = []
+        introductions = [self._open(rank, deadline) for rank in range(len(self._channels))]
+        self._tickets = [introduction.ticket for introduction in introductions]
+        requests = [
+            pb.ConnectClusterRequest(
+                ticket=ticket, endpoints=[peer.endpoints[rank] for peer in introductions]
+            )
+            for rank, ticket in enumerate(self._tickets)
+        ]
+        _raise_first(self._call_all("ConnectCluster", requests, deadline))
+
+    def _open(self, rank: int, deadline: float) -> pb.OpenClusterResponse:
+        request = pb.OpenClusterRequest(servers=self._addresses, rank=rank)
+        opening = self._channels[rank].perform(
+            lambda attempt: attempt.hold_open("OpenCluster", request), _seconds_until(deadline)
+        )
+        try:
+            reply, call = Blocking().finish(opening)
+        except Error as error:
+            raise self._naming(rank, error) from None
+        self._calls.append(call)
+        return pb.OpenClusterResponse.FromString(reply)
+
+    def _call_all(self, method: str, requests: Sequence[Message], deadline: float) -> list[_Answer]:
+        """Returns the answers in the order that they came. A failure ends the cluster at once."""
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        methods = [channel.unary(method) for channel in self._channels]
+        ranks = {}
+        for rank, request in enumerate(requests):
+            call = methods[rank].start(request.SerializeToString(), _seconds_until(deadline))
+            ranks[call] = rank
+            call.add_done_callback(finished.put)
+        answers = []
+        for call in (finished.get() for _ in requests):
+            try:
+                answers.append(_Answer(ranks[call], call.result()))
+            except (grpc.RpcError, grpc.FutureCancelledError) as cause:
+                self._disband()
+                is_old = _UNCHANGED in dict(call.trailing_metadata() or ())
+                error = self._naming(ranks[call], error_of(cause))
+                answers.append(_Answer(ranks[call], b"", error, "old" if is_old else "unknown"))
+        return answers
+
+    def _naming(self, rank: int, error: Error) -> Error:
+        if str(error).startswith("server "):
+            return error
+        return make_error(error.code, f"server {self._addresses[rank]}: {error}")
+
+
+def _seconds_until(deadline: float) -> float:
+    return max(deadline - time.monotonic(), 0)
+
+
+def _raise_first(answers: Sequence[_Answer]) -> None:
+    for answer in answers:
+        if answer.error is not None:
+            raise answer.error

@@ -1,0 +1,183 @@
+#include "engine/cpu/gloo.h"
+
+#include <gloo/allgatherv.h>
+#include <gloo/allreduce.h>
+#include <gloo/broadcast.h>
+#include <gloo/common/error.h>
+#include <gloo/math.h>
+#include <gloo/transport/tcp/device.h>
+
+#include <condition_variable>
+#include <mutex>
+#include <string_view>
+#include <thread>
+#include <utility>
+
+#include "engine/core/fail.h"
+#include "engine/core/name.h"
+#include "engine/cpu/gloo_transport.h"
+
+namespace tensorhold::cpu {
+namespace {
+
+using GlooDevice = std::shared_ptr<gloo::transport::Device>;
+
+/// Gloo's own timeouts are never the ones that pass.
+constexpr std::chrono::hours kNever{24};
+
+/// Runs calls of Gloo's, and throws their failures as Errors.
+template <class Step>
+void call_gloo(const Step& step, const Patience* patience = nullptr) {
+  try {
+    step();
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception& exception) {
+    if (patience != nullptr) patience->check();
+    // Its messages start with a place in its source, in brackets.
+    std::string_view message = exception.what();
+    if (const std::size_t end = message.find("] "); end != std::string_view::npos)
+      message.remove_prefix(end + 2);
+    fail(ErrorCode::kUnavailable, "Gloo failed: {}", plain_text(message));
+  }
+}
+
+/// Gloo's own contexts find their peers through a store that they all share.
+class IntroducedContext final : public gloo::Context {
+ public:
+  IntroducedContext(GlooDevice device, std::shared_ptr<gloo::transport::Context> transport)
+      : Context(transport->rank, transport->size) {
+    device_ = std::move(device);
+    transportContext_ = std::move(transport);
+  }
+};
+
+class GlooMesh final : public Mesh {
+ public:
+  GlooMesh(const GlooDevice& device, Seat seat) : seat_(seat), endpoints_(seat.count) {
+    auto transport =
+        device->createContext(static_cast<int>(seat.rank), static_cast<int>(seat.count));
+    transport->setTimeout(kNever);
+    transport_ = std::make_shared<PatientTransport>(std::move(transport));
+    context_ = std::make_shared<IntroducedContext>(device, transport_);
+    for_each_peer([this](std::size_t peer) {
+      const auto bytes = transport_->createPair(static_cast<int>(peer))->address().bytes();
+      endpoints_[peer].assign(bytes.begin(), bytes.end());
+    });
+  }
+
+  std::vector<std::string> endpoints() const override { return endpoints_; }
+
+  void connect(std::span<const std::string> endpoints, const Patience& patience) override {
+    if (endpoints.size() != seat_.count)
+      reject("there are {} endpoints for {} servers", endpoints.size(), seat_.count);
+    for_each_peer([&](std::size_t peer) {
+      if (endpoints[peer].size() != endpoints_[peer].size())
+        reject("endpoint {} is not one of this build of Gloo", peer);
+    });
+    const std::jthread alarm([&](const std::stop_token& over) { hang_up_after(patience, over); });
+    const auto connect_to = [&](std::size_t peer) {
+      pair_with(peer).connect({endpoints[peer].begin(), endpoints[peer].end()});
+      patience.check();
+    };
+    call_gloo([&] { for_each_peer(connect_to); }, &patience);
+  }
+
+  void all_reduce(std::byte* data, std::size_t count, Dtype dtype,
+                  const Patience& patience) override {
+    run(patience, [&] {
+      if (dtype == Dtype::kFloat32) return sum<float>(data, count);
+      dtype == Dtype::kFloat64 ? sum<double>(data, count) : sum<std::uint64_t>(data, count);
+    });
+  }
+
+  void all_gather(std::byte* data, std::span<const std::size_t> sizes,
+                  const Patience& patience) override {
+    run(patience, [&] {
+      gloo::AllgathervOptions options(context_);
+      options.setOutput(data, std::vector(sizes.begin(), sizes.end()));
+      gloo::allgatherv(options);
+    });
+  }
+
+  void broadcast(std::byte* data, std::size_t size, std::size_t source,
+                 const Patience& patience) override {
+    run(patience, [&] {
+      gloo::BroadcastOptions options(context_);
+      options.setOutput(data, size);
+      options.setRoot(static_cast<int>(source));
+      gloo::broadcast(options);
+    });
+  }
+
+ private:
+  gloo::transport::Pair& pair_with(std::size_t peer) const {
+    return *transport_->getPair(static_cast<int>(peer));
+  }
+
+  template <class Visit>
+  void for_each_peer(const Visit& visit) const {
+    for (std::size_t peer = 0; peer < seat_.count; ++peer) {
+      if (peer != seat_.rank) visit(peer);
+    }
+  }
+
+  /// Nothing else ends the wait for a connection.
+  void hang_up_after(const Patience& patience, const std::stop_token& over) const {
+    std::mutex mutex;
+    std::condition_variable_any changed;
+    const std::stop_callback wake(patience.stop, [&] {
+      const std::scoped_lock lock(mutex);
+      changed.notify_one();
+    });
+    std::unique_lock lock(mutex);
+    changed.wait_until(lock, over, patience.deadline,
+                       [&] { return patience.stop.stop_requested(); });
+    lock.unlock();
+    if (!over.stop_requested())
+      for_each_peer([this](std::size_t peer) { pair_with(peer).close(); });
+  }
+
+  template <class Collective>
+  void run(const Patience& patience, const Collective& collective) {
+    patience.check();
+    if (seat_.count == 1) return;
+    transport_->obey(patience);
+    call_gloo(collective, &patience);
+  }
+
+  template <class T>
+  void sum(std::byte* data, std::size_t count) const {
+    gloo::AllreduceOptions options(context_);
+    options.setOutput(reinterpret_cast<T*>(data), count);
+    options.setReduceFunction([](void* result, const void* a, const void* b, std::size_t length) {
+      gloo::sum<T>(result, a, b, length);
+    });
+    gloo::allreduce(options);
+  }
+
+  Seat seat_;
+  std::vector<std::string> endpoints_;
+  std::shared_ptr<PatientTransport> transport_;
+  std::shared_ptr<gloo::Context> context_;
+};
+
+}  // namespace
+
+MeshOpener open_gloo(const std::string& interface) {
+  gloo::transport::tcp::attr attributes;
+  attributes.iface = interface;
+  GlooDevice device;
+  try {
+    call_gloo([&] { device = gloo::transport::tcp::CreateDevice(attributes); });
+  } catch (const Error&) {
+    reject("there is no network interface {} that has an address", quote(interface));
+  }
+  return [device](Seat seat) {
+    std::unique_ptr<Mesh> mesh;
+    call_gloo([&] { mesh = std::make_unique<GlooMesh>(device, seat); });
+    return mesh;
+  };
+}
+
+}  // namespace tensorhold::cpu

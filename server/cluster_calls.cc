@@ -1,0 +1,139 @@
+// The calls by which a client forms a cluster of servers, and runs its collectives.
+#include <algorithm>
+#include <chrono>
+#include <memory>
+#include <utility>
+
+#include "proto/trailers.h"
+#include "server/clusters.h"
+#include "server/holding_call.h"
+
+namespace tensorhold {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// For a call that has no deadline.
+constexpr auto kDefaultPatience = 60s;
+constexpr auto kMaxPatience = 24h;
+constexpr auto kMaxTimeToAnswer = 1s;
+
+/// The servers of a cluster trust each other's bytes, so no confined token may introduce them.
+Clusters& clusters_for(const auto& call) {
+  call.permit().check_unconfined_write();
+  if (call.backend().clusters == nullptr)
+    fail(ErrorCode::kFailedPrecondition, "the server was started without --cluster-interface");
+  return *call.backend().clusters;
+}
+
+class OpenClusterCall final : public HoldingCall {
+ public:
+  using HoldingCall::HoldingCall;
+
+  void open() {
+    Clusters& clusters = clusters_for(*this);
+    offload([this, &clusters, request = take_request<v1::OpenClusterRequest>()] {
+      membership_ = std::make_shared<Membership>(
+          backend().engine, clusters.open_mesh,
+          std::vector(request.servers().begin(), request.servers().end()), request.rank());
+      ticket_ = clusters.memberships.issue(membership_, permit().holder);
+      v1::OpenClusterResponse response;
+      response.set_ticket(*ticket_);
+      for (const std::string& endpoint : membership_->endpoints()) response.add_endpoints(endpoint);
+      send(response);
+    });
+  }
+
+ private:
+  void release() override {
+    ticket_.reset();
+    if (membership_) std::exchange(membership_, nullptr)->leave();
+  }
+
+  std::shared_ptr<Membership> membership_;
+  Tickets<Membership>::Ticket ticket_;
+};
+
+/// A call that waits for the other servers.
+class MemberCall : public ServerCall<RawUnary> {
+ public:
+  using ServerCall::ServerCall;
+
+ protected:
+  /// Responds with what `step(membership, patience)` returns.
+  template <class Step>
+  void convene(std::string ticket, Step step) {
+    Clusters& clusters = clusters_for(*this);
+    clusters.threads.post([this, &clusters, ticket = std::move(ticket), step = std::move(step),
+                           patience = find_patience()] {
+      attempt([&] {
+        const auto response = step(*clusters.memberships.at(ticket, permit().holder), patience);
+        respond(response);
+      });
+    });
+  }
+
+ private:
+  /// It gives up a little early, so that its client still hears why.
+  Patience find_patience() const {
+    const auto deadline = context().deadline();
+    Clock::duration left = kDefaultPatience;
+    if (deadline != decltype(deadline)::max()) {
+      left = std::min<Clock::duration>(deadline - std::chrono::system_clock::now(), kMaxPatience);
+      left -= std::min<Clock::duration>(left / 10, kMaxTimeToAnswer);
+    }
+    return {Clock::now() + left, cancellation()};
+  }
+};
+
+class ConnectClusterCall final : public MemberCall {
+ public:
+  using MemberCall::MemberCall;
+
+  void open() {
+    const auto request = take_request<v1::ConnectClusterRequest>();
+    const std::vector endpoints(request.endpoints().begin(), request.endpoints().end());
+    convene(request.ticket(), [endpoints](Membership& membership, const Patience& patience) {
+      membership.connect(endpoints, patience);
+      return v1::ConnectClusterResponse();
+    });
+  }
+};
+
+class CollectiveCall final : public MemberCall {
+ public:
+  using MemberCall::MemberCall;
+
+  void open() {
+    const auto request = take_request<v1::RunCollectiveRequest>();
+    convene(request.ticket(),
+            [this, op = request.op()](Membership& membership, const Patience& patience) {
+              const CollectiveResult result = membership.run(wire::decode(op), patience);
+              has_committed_ = true;
+              return wire::encode(result);
+            });
+  }
+
+ private:
+  void release() override {
+    if (!has_committed_) context().AddTrailingMetadata(wire::kUnchanged, "true");
+  }
+
+  bool has_committed_ = false;
+};
+
+}  // namespace
+
+RawWriter* start_open_cluster(Opening opening) {
+  return start_call<OpenClusterCall>(std::move(opening));
+}
+
+RawUnary* start_connect_cluster(Opening opening) {
+  return start_call<ConnectClusterCall>(std::move(opening));
+}
+
+RawUnary* start_collective(Opening opening) {
+  return start_call<CollectiveCall>(std::move(opening));
+}
+
+}  // namespace tensorhold
