@@ -126,6 +126,8 @@ def seconds_to_average(cluster: tensorhold.Cluster) -> float:
 def race(programs: Path, library: str, count: int) -> None:
     """Prints the rows of one library."""
     flags = ["--cluster-interface", "lo", "--devices", "cuda:0" if library == "nccl" else "cpu"]
+    # Each gets its share of the cores, as it would have a machine of its own.
+    flags += ["--host-threads", str(max(len(os.sched_getaffinity(0)) // count, 1))]
     with contextlib.ExitStack() as stack:
         addresses = [
             stack.enter_context(start_server(programs, flags, variables_of(rank))).address

@@ -1,6 +1,7 @@
 #include "engine/cluster/rounds.h"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 namespace tensorhold {
@@ -23,23 +24,33 @@ std::vector<Load> cut_into_loads(std::span<const std::size_t> counts, std::size_
 
 Exchange::Exchange(Machine& machine, DeviceId device, std::vector<Round> rounds)
     : machine_(&machine), device_(device), rounds_(std::move(rounds)) {
-  std::size_t size = 0;
-  for (const Round& round : rounds_) size = std::max(size, round.size_bytes);
-  bucket_ = machine.memory(device).allocate(size);
+  std::array<std::size_t, 2> sizes{};
+  for (std::size_t i = 0; i < rounds_.size(); ++i)
+    sizes.at(i % 2) = std::max(sizes.at(i % 2), rounds_[i].size_bytes);
+  for (std::size_t i = 0; i < 2; ++i) buckets_.at(i) = machine.memory(device).allocate(sizes.at(i));
+}
+
+void Exchange::refill(std::size_t next) const {
+  Schedule schedule(*machine_);
+  if (next >= 2) rounds_[next - 2].unpack(schedule, {device_, bucket_of(next)});
+  if (next < rounds_.size() && rounds_[next].pack)
+    rounds_[next].pack(schedule, {device_, bucket_of(next)});
+  schedule.run();
 }
 
 void Exchange::run(Communicator& communicator, const Patience& patience) const {
-  Schedule schedule(*machine_);
-  for (const Round& round : rounds_) {
-    if (round.pack) round.pack(schedule, {device_, bucket_.get()});
-    if (round.exchange) {
-      schedule.run();
-      round.exchange(communicator, bucket_.get(), patience);
-      machine_->activity().record_bytes(DataPath::kCluster, round.size_bytes);
-    }
-    if (round.unpack) round.unpack(schedule, {device_, bucket_.get()});
+  if (rounds_.empty()) return;
+  refill(0);
+  for (std::size_t i = 0; i < rounds_.size(); ++i) {
+    const Round& round = rounds_[i];
+    const auto how =
+        round.exchange && rounds_.size() > 1 ? std::launch::async : std::launch::deferred;
+    std::future<void> other_bucket = std::async(how, &Exchange::refill, this, i + 1);
+    if (round.exchange) round.exchange(communicator, bucket_of(i), patience);
+    machine_->activity().record_bytes(DataPath::kCluster, round.size_bytes);
+    other_bucket.get();
   }
-  schedule.run();
+  refill(rounds_.size() + 1);
 }
 
 }  // namespace tensorhold

@@ -1,7 +1,8 @@
-// The data of a collective passes through one bucket of memory, in rounds: small arrays share a
-// round, and a large one takes several.
+// The data of a collective passes through buckets of memory, in rounds: small arrays share a round,
+// and a large one takes several.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <functional>
 #include <span>
@@ -12,7 +13,7 @@
 
 namespace tensorhold {
 
-/// Any of its steps may be missing.
+/// One that only finishes the work of earlier ones has nothing but `unpack`.
 struct Round {
   /// What it takes of the bucket.
   std::size_t size_bytes = 0;
@@ -46,7 +47,8 @@ struct Load {
 /// Cuts arrays of so many elements into loads of about `capacity` at most.
 std::vector<Load> cut_into_loads(std::span<const std::size_t> counts, std::size_t capacity);
 
-/// Rounds, with their bucket. Building it moves nothing.
+/// Rounds, with their two buckets: while one is between the servers, the other is emptied and
+/// filled. Building it moves nothing.
 class Exchange {
  public:
   /// Throws kResourceExhausted if `device` has no room.
@@ -56,10 +58,15 @@ class Exchange {
   void run(Communicator& communicator, const Patience& patience) const;
 
  private:
+  std::byte* bucket_of(std::size_t round) const { return buckets_.at(round % 2).get(); }
+
+  /// Unpacks the round that had the bucket of round `next`, and packs that one, if there are such.
+  void refill(std::size_t next) const;
+
   Machine* machine_;
   DeviceId device_;
   std::vector<Round> rounds_;
-  Block bucket_;
+  std::array<Block, 2> buckets_;
 };
 
 }  // namespace tensorhold

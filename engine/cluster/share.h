@@ -23,7 +23,7 @@ class CollectiveShare : Immovable {
   /// Where most of its bytes belong.
   DeviceId home() const;
 
-  /// Has the servers take all the memory that they need, with the bucket on `device`.
+  /// Has the servers take all the memory that they need, with the buckets on `device`.
   void prepare(DeviceId device, std::size_t bucket_bytes);
 
   /// Returns once every server has its results.

@@ -9,7 +9,7 @@ namespace tensorhold {
 namespace {
 
 /// Every collective claims this name, which no array can have. Two at once could deadlock within
-/// NCCL, and each takes a bucket of memory.
+/// NCCL, and each takes memory for its buckets.
 constexpr const char* kTurn = "\ncollective";
 
 NameLocks::Lock await_claims(NameLocks& locks, Claims claims, const Patience& patience) {

@@ -36,7 +36,7 @@ struct MachineOptions {
   std::chrono::milliseconds pause_limit = std::chrono::seconds(1);
   std::chrono::milliseconds stall_limit = std::chrono::seconds(30);
   /// The most of a collective's data that is between servers at a time.
-  std::size_t bucket_bytes = 128 * kMiB;
+  std::size_t bucket_bytes = 64 * kMiB;
   /// Their names and descriptions take memory that no limit counts.
   std::size_t max_arrays = 2'000'000;
   /// How many submitted tasks can be on the devices at once.

@@ -26,7 +26,7 @@ from tensorhold.v1 import tensorhold_pb2 as pb
 
 CLUSTERED = ["--cluster-interface", "lo"]
 ONE = np.ones(1)
-# As float64, these take six rounds.
+# As float64, these take 12 rounds.
 LARGE = 96 << 20
 
 
