@@ -1,5 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
-project(tensorhold VERSION 0.1.0 LANGUAGES C CXX
+
+# The version stands in the Python package, which must build by itself.
+set(version_file client/python/src/tensorhold/_version.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${version_file})
+file(STRINGS ${version_file} version REGEX ^__version__)
+string(REGEX MATCH [0-9.]+ version "${version}")
+
+project(tensorhold VERSION ${version} LANGUAGES C CXX
   DESCRIPTION "Holds named arrays on GPUs and computes on them for gRPC clients")
 
 option(TENSORHOLD_CUDA "Build the CUDA backend if nvcc is found" ON)

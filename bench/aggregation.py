@@ -106,7 +106,7 @@ def direct_rounds(method: str, address: str) -> Rounds:
             together.wait(600)
             start = time.perf_counter()
             if method == "running sum":
-                hold.wait("round/weights/", arrays=MODELS)
+                hold.wait("round/", contributions=MODELS)
                 hold.run("running_mean", ["round/"], ["model/"])
             else:
                 names = hold.wait("round/", groups=MODELS).names

@@ -151,6 +151,7 @@ add_library(tensorhold_runtime
   runtime/sweep.cc
   runtime/tallies.cc
   runtime/tenure.cc
+  runtime/tenure_rule.cc
   runtime/transaction.cc
   runtime/transfer.cc
   runtime/views.cc

@@ -25,7 +25,7 @@ def main(address: str = "127.0.0.1:50051", command: str = "build/bin/tensorhold"
     paths = [hf_hub_download(model, "model.safetensors") for model in MODELS]
     with tempfile.TemporaryDirectory() as folder:
         output = f"{folder}/model.safetensors"
-        options = ["--weights", "1,3", "--shared", "-o", output]
+        options = ["--weights", "1,3", "--common", "-o", output]
         subprocess.run([command, "--server", address, "average", *paths, *options], check=True)
         average = load_file(output)
         with safe_open(output, "numpy") as file:

@@ -46,7 +46,7 @@ def main(address: str = "127.0.0.1:50051", method: str = "mean") -> int:
         workers = pool.starmap_async(work, [(address, method, i) for i in range(WORKERS)])
         for n in range(ROUNDS):
             if method == "mean":
-                hold.wait(f"fed/{n}/round/weights/", arrays=ENOUGH)
+                hold.wait(f"fed/{n}/round/", contributions=ENOUGH)
                 hold.run("running_mean", [f"fed/{n}/round/"], [f"fed/{n + 1}/model/"])
             else:
                 arrived = hold.wait(f"fed/{n}/round/", groups=ENOUGH).names

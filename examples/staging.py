@@ -35,7 +35,7 @@ def main(address: str = "127.0.0.1:50051") -> int:
             [
                 Op("concat", ranks, ["all/"]),
                 Op("divide", [fields - fields.mean(), fields.std()], ["all/fields"]),
-                Op("shuffle", samples, samples, {"seed": 1}),
+                Op("shuffle", samples, samples, seed=1),
                 Op("split", ["all/"], batches),
                 Op("delete", ranks),
             ],

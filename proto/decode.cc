@@ -113,12 +113,14 @@ Lifetime decode(const v1::Lifetime& lifetime) {
 RequestId decode(const v1::RequestId& id) { return {id.text(), id.age_seconds()}; }
 
 Deletion decode(const v1::DeleteRequest& deletion) {
-  return {to_vector(deletion.names()),
-          {deletion.missing_ok(), decode_all(deletion.preconditions()), decode(deletion.id())}};
+  return {
+      to_vector(deletion.names()),
+      {deletion.missing_ok(), decode_all(deletion.preconditions()), decode(deletion.request_id())}};
 }
 
 Expectation decode(const v1::WaitRequest& expectation) {
-  return {expectation.name(), expectation.newer_than(), expectation.groups(), expectation.arrays()};
+  return {expectation.name(), expectation.newer_than(), expectation.groups(), expectation.arrays(),
+          expectation.contributions()};
 }
 
 Arrival decode(const v1::WaitResponse& arrival) {
@@ -129,14 +131,14 @@ Precondition decode(const v1::Precondition& precondition) {
   return {precondition.name(), precondition.version()};
 }
 
-UploadOptions decode(const v1::UploadOptions& options) {
+PutOptions decode(const v1::PutOptions& options) {
   return {options.device(),
           options.replace_group(),
           decode_all(options.preconditions()),
           decode_all(options.ops()),
           to_vector(options.temporaries()),
           decode(options.lifetime()),
-          decode(options.id())};
+          decode(options.request_id())};
 }
 
 Index decode(const v1::Index& index) {
@@ -181,10 +183,10 @@ Op decode(const v1::Op& op) {
 Request decode(const v1::ExecuteRequest& request) {
   return {decode_all(request.ops()),           to_vector(request.temporaries()),
           decode_all(request.preconditions()), to_vector(request.fetch()),
-          decode(request.lifetime()),          decode(request.id())};
+          decode(request.lifetime()),          decode(request.request_id())};
 }
 
-Query decode(const v1::DownloadRequest& request) {
+Query decode(const v1::GetRequest& request) {
   return {request.name(), decode_all(request.ops()), to_vector(request.temporaries())};
 }
 
@@ -198,7 +200,10 @@ FetchedArray decode(const v1::FetchedArray& fetched) {
 }
 
 Response decode(const v1::ExecuteResponse& response) {
-  return {response.version(), decode_all(response.reports()), decode_all(response.fetched())};
+  Response decoded{response.version(), decode_all(response.reports()),
+                   decode_all(response.fetched())};
+  for (OpReport& report : decoded.reports) report.version = decoded.version;
+  return decoded;
 }
 
 DeviceInfo decode(const v1::DeviceInfo& info) {

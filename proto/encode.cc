@@ -88,7 +88,7 @@ v1::ArraySpec encode(const ArraySpec& spec) {
   v1::ArraySpec message;
   message.set_name(spec.name);
   set_type(spec.type, message);
-  message.set_column_major(spec.is_column_major);
+  message.set_column_major(spec.column_major);
   return message;
 }
 
@@ -100,7 +100,7 @@ v1::ArrayInfo encode(const ArrayInfo& info) {
   message.set_version(info.version);
   message.set_device(info.device);
   if (info.ttl_seconds) message.set_ttl_seconds(*info.ttl_seconds);
-  message.set_scratch(info.is_scratch);
+  message.set_scratch(info.scratch);
   return message;
 }
 
@@ -131,7 +131,7 @@ v1::DeleteRequest encode(const Deletion& deletion) {
   v1::DeleteRequest message;
   assign(deletion.names, message.mutable_names());
   message.set_missing_ok(deletion.options.missing_ok);
-  *message.mutable_id() = encode(deletion.options.id);
+  *message.mutable_request_id() = encode(deletion.options.request_id);
   encode_all(deletion.options.preconditions, message.mutable_preconditions());
   return message;
 }
@@ -142,6 +142,7 @@ v1::WaitRequest encode(const Expectation& expectation) {
   message.set_newer_than(expectation.newer_than);
   message.set_groups(expectation.groups);
   message.set_arrays(expectation.arrays);
+  message.set_contributions(expectation.contributions);
   return message;
 }
 
@@ -159,15 +160,15 @@ v1::Precondition encode(const Precondition& precondition) {
   return message;
 }
 
-v1::UploadOptions encode(const UploadOptions& options) {
-  v1::UploadOptions message;
+v1::PutOptions encode(const PutOptions& options) {
+  v1::PutOptions message;
   message.set_device(options.device);
   message.set_replace_group(options.replace_group);
   encode_all(options.preconditions, message.mutable_preconditions());
   encode_all(options.ops, message.mutable_ops());
   assign(options.temporaries, message.mutable_temporaries());
   *message.mutable_lifetime() = encode(options.lifetime);
-  *message.mutable_id() = encode(options.id);
+  *message.mutable_request_id() = encode(options.request_id);
   return message;
 }
 
@@ -216,12 +217,12 @@ v1::ExecuteRequest encode(const Request& request) {
   encode_all(request.preconditions, message.mutable_preconditions());
   assign(request.fetch, message.mutable_fetch());
   *message.mutable_lifetime() = encode(request.lifetime);
-  *message.mutable_id() = encode(request.id);
+  *message.mutable_request_id() = encode(request.request_id);
   return message;
 }
 
-v1::DownloadRequest encode(const Query& query) {
-  v1::DownloadRequest message;
+v1::GetRequest encode(const Query& query) {
+  v1::GetRequest message;
   message.set_name(query.name);
   encode_all(query.ops, message.mutable_ops());
   assign(query.temporaries, message.mutable_temporaries());
@@ -283,7 +284,7 @@ v1::GetServerInfoResponse encode(const ServerInfo& info) {
   encode_all(info.devices, message.mutable_devices());
   encode_all(info.links, message.mutable_links());
   message.set_array_count(info.array_count);
-  message.set_read_only(info.is_read_only);
+  message.set_read_only(info.read_only);
   message.set_prefix(info.prefix);
   return message;
 }

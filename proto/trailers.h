@@ -2,7 +2,7 @@
 
 namespace tensorhold::wire {
 
-/// Comes with the failure of a collective that has changed nothing on that server.
+/// Comes with a failure of a call of a cluster that has changed nothing on that server.
 inline constexpr const char* kUnchanged = "tensorhold-unchanged";
 
 }  // namespace tensorhold::wire

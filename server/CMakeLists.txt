@@ -4,8 +4,8 @@ add_library(tensorhold_server
   admission.cc
   call.cc
   cluster_calls.cc
-  download_call.cc
   flags.cc
+  get_call.cc
   grpc_server.cc
   health_check.cc
   holding_calls.cc
@@ -15,6 +15,7 @@ add_library(tensorhold_server
   metrics.cc
   permit.cc
   pipeline_call.cc
+  put_calls.cc
   server.cc
   service.cc
   shared_memories.cc
@@ -24,7 +25,6 @@ add_library(tensorhold_server
   stripe_calls.cc
   tokens.cc
   unary_calls.cc
-  upload_call.cc
   wait_call.cc
   weight.cc)
 target_link_libraries(tensorhold_server

@@ -107,7 +107,7 @@ class ServerCall : public Reactor {
 
   Request decode(const v1::ExecuteRequest& message) const {
     Request request = wire::decode(message);
-    permit().confine(request.id);
+    permit().confine(request.request_id);
     return request;
   }
 

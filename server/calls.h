@@ -15,9 +15,9 @@ using RawReader = grpc::ServerReadReactor<grpc::ByteBuffer>;
 using RawWriter = grpc::ServerWriteReactor<grpc::ByteBuffer>;
 using RawExchange = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
-RawReader* start_upload(Opening opening);
-RawExchange* start_open_upload(Opening opening);
-RawWriter* start_download(Opening opening);
+RawReader* start_put(Opening opening);
+RawExchange* start_open_put(Opening opening);
+RawWriter* start_get(Opening opening);
 
 RawReader* start_write_stripe(Opening opening);
 RawWriter* start_read_stripe(Opening opening);

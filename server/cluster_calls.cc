@@ -67,8 +67,9 @@ class MemberCall : public ServerCall<RawUnary> {
     clusters.threads.post([this, &clusters, ticket = std::move(ticket), step = std::move(step),
                            patience = find_patience()] {
       attempt([&] {
-        const auto response = step(*clusters.memberships.at(ticket, permit().holder), patience);
-        respond(response);
+        const auto result = step(*clusters.memberships.at(ticket, permit().holder), patience);
+        has_succeeded_ = true;
+        respond(encode(result));
       });
     });
   }
@@ -84,6 +85,19 @@ class MemberCall : public ServerCall<RawUnary> {
     }
     return {Clock::now() + left, cancellation()};
   }
+
+  static v1::RunCollectiveResponse encode(const CollectiveResult& result) {
+    return wire::encode(result);
+  }
+  static v1::ConnectClusterResponse encode(const v1::ConnectClusterResponse& response) {
+    return response;
+  }
+
+  void release() override {
+    if (!has_succeeded_) context().AddTrailingMetadata(wire::kUnchanged, "true");
+  }
+
+  bool has_succeeded_ = false;
 };
 
 class ConnectClusterCall final : public MemberCall {
@@ -108,18 +122,9 @@ class CollectiveCall final : public MemberCall {
     const auto request = take_request<v1::RunCollectiveRequest>();
     convene(request.ticket(),
             [this, op = request.op()](Membership& membership, const Patience& patience) {
-              const CollectiveResult result = membership.run(wire::decode(op), patience);
-              has_committed_ = true;
-              return wire::encode(result);
+              return membership.run(wire::decode(op), patience);
             });
   }
-
- private:
-  void release() override {
-    if (!has_committed_) context().AddTrailingMetadata(wire::kUnchanged, "true");
-  }
-
-  bool has_committed_ = false;
 };
 
 }  // namespace

@@ -17,10 +17,11 @@ namespace tensorhold {
 namespace {
 
 constexpr auto kMethodNames = std::to_array<std::string_view>(
-    {"Upload",           "Download",   "Execute",     "Stat",          "List",
-     "Delete",           "Wait",       "OpenSession", "GetServerInfo", "ListOps",
-     "Pipeline",         "OpenUpload", "WriteStripe", "ReadStripe",    "CopyStripe",
-     "OpenSharedMemory", "Snapshot",   "GetStats",    "OpenCluster",   "ConnectCluster",
+    {"Put",           "Get",        "Execute",     "Stat",
+     "List",          "Delete",     "Wait",        "OpenSession",
+     "GetServerInfo", "ListOps",    "Pipeline",    "OpenPut",
+     "WriteStripe",   "ReadStripe", "CopyStripe",  "OpenSharedMemory",
+     "Snapshot",      "GetStats",   "OpenCluster", "ConnectCluster",
      "RunCollective"});
 
 /// gRPC's, where OK is 0.

@@ -17,8 +17,8 @@ class Gate;
 class Snapshots;
 
 enum class Method : std::uint8_t {
-  kUpload,
-  kDownload,
+  kPut,
+  kGet,
   kExecute,
   kStat,
   kList,
@@ -28,7 +28,7 @@ enum class Method : std::uint8_t {
   kGetServerInfo,
   kListOps,
   kPipeline,
-  kOpenUpload,
+  kOpenPut,
   kWriteStripe,
   kReadStripe,
   kCopyStripe,

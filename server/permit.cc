@@ -19,7 +19,7 @@ void Permit::check_read(std::string_view name) const {
 }
 
 void Permit::check(const Claims& claims) const {
-  if (is_read_only && !claims.writes.names().empty()) {
+  if (read_only && !claims.writes.names().empty()) {
     fail(ErrorCode::kPermissionDenied, "the token is read-only, and the call would write {}",
          quote(claims.writes.names().front()));
   }
@@ -29,7 +29,7 @@ void Permit::check(const Claims& claims) const {
 }
 
 void Permit::check_unconfined_write() const {
-  if (is_read_only || !prefix.empty())
+  if (read_only || !prefix.empty())
     fail(ErrorCode::kPermissionDenied, "the call takes a read-write token that has no prefix");
 }
 

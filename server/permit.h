@@ -14,7 +14,7 @@ namespace tensorhold {
 struct Permit {
   /// Tells the holders of different tokens apart, and does not give the token away.
   std::string holder{};
-  bool is_read_only = false;
+  bool read_only = false;
   /// The group that all its names must lie in, or empty.
   std::string prefix{};
 

@@ -63,7 +63,7 @@ class PipelineCall final : public ReadingCall<RawExchange> {
     while (next_ < received_.requests_size()) {
       if (cancellation().stop_requested()) return end(std::nullopt);
       start_ = Clock::now();
-      v1::Outcome outcome;
+      v1::PipelineResult outcome;
       try {
         Task<Response> task = engine.execute(decode(received_.requests(next_)), cancellation());
         permit().check(task.claims);
@@ -82,7 +82,7 @@ class PipelineCall final : public ReadingCall<RawExchange> {
 
   void submit(Task<Response> task) {
     backend().engine.submit(std::move(task), [this](std::future<Response> result) {
-      v1::Outcome outcome;
+      v1::PipelineResult outcome;
       try {
         outcome = outcome_of(result.get());
       } catch (const std::exception& exception) {
@@ -92,27 +92,27 @@ class PipelineCall final : public ReadingCall<RawExchange> {
     });
   }
 
-  v1::Outcome outcome_of(const Response& response) const {
-    v1::Outcome outcome;
+  v1::PipelineResult outcome_of(const Response& response) const {
+    v1::PipelineResult outcome;
     *outcome.mutable_response() = wire::encode(response);
     conclude(backend().metrics, Method::kExecute, start_, std::nullopt);
     return outcome;
   }
 
-  v1::Outcome outcome_of(const Error& error) const {
+  v1::PipelineResult outcome_of(const Error& error) const {
     const grpc::Status status = conclude(backend().metrics, Method::kExecute, start_, error);
-    v1::Outcome outcome;
+    v1::PipelineResult outcome;
     outcome.mutable_failure()->set_code(status.error_code());
     outcome.mutable_failure()->set_message(status.error_message());
     return outcome;
   }
 
   /// False if the next request must wait, in which case the end of a write sets it going.
-  bool reply(v1::Outcome outcome) {
+  bool reply(v1::PipelineResult outcome) {
     const bool is_last = ++next_ == received_.requests_size();
     std::unique_lock lock(mutex_);
     unsent_bytes_ += outcome.ByteSizeLong();
-    unsent_.mutable_outcomes()->Add(std::move(outcome));
+    unsent_.mutable_results()->Add(std::move(outcome));
     if (!pack()) {
       if (unsent_bytes_ < kMaxUnsentBytes) return true;
       waiting_step_ = [this] { run_next(); };
@@ -140,10 +140,10 @@ class PipelineCall final : public ReadingCall<RawExchange> {
 
   /// If no message is on its way, this makes one, which the caller must write. Needs the mutex.
   bool pack() {
-    if (is_writing_ || unsent_.outcomes().empty()) return false;
+    if (is_writing_ || unsent_.results().empty()) return false;
     is_writing_ = true;
     sending_ = wire::serialize(unsent_);
-    unsent_.clear_outcomes();
+    unsent_.clear_results();
     unsent_bytes_ = 0;
     return true;
   }

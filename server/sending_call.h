@@ -48,7 +48,7 @@ class SendingCall : public ServerCall<RawWriter> {
   void send_data(const Message& head = {}) {
     const std::size_t size = std::min(stripe_->remaining(), wire::kChunkBytes);
     message_ = backend().lender.pack(head, stripe_->lend(size));
-    backend().engine.activity().record_bytes(DataPath::kNetworkDownload, size);
+    backend().engine.activity().record_bytes(DataPath::kNetworkGet, size);
     if (stripe_->remaining() == 0) {
       stripe_->finish();
       release();

@@ -21,8 +21,8 @@ template <template <class> class First, template <class> class... Rest>
 struct Wrapped<First, Rest...> : First<Wrapped<Rest...>> {};
 
 using ServiceBase = Wrapped<
-    Generated::WithRawCallbackMethod_Upload, Generated::WithRawCallbackMethod_OpenUpload,
-    Generated::WithRawCallbackMethod_Download, Generated::WithRawCallbackMethod_WriteStripe,
+    Generated::WithRawCallbackMethod_Put, Generated::WithRawCallbackMethod_OpenPut,
+    Generated::WithRawCallbackMethod_Get, Generated::WithRawCallbackMethod_WriteStripe,
     Generated::WithRawCallbackMethod_ReadStripe, Generated::WithRawCallbackMethod_CopyStripe,
     Generated::WithRawCallbackMethod_Execute, Generated::WithRawCallbackMethod_Pipeline,
     Generated::WithRawCallbackMethod_Delete, Generated::WithRawCallbackMethod_Stat,
@@ -37,16 +37,16 @@ class Service final : public ServiceBase {
  public:
   explicit Service(Backend& backend) : backend_(backend) {}
 
-  RawReader* Upload(Context* context, Buffer* response) override {
-    return admit(Method::kUpload, start_upload, *context, nullptr, response);
+  RawReader* Put(Context* context, Buffer* response) override {
+    return admit(Method::kPut, start_put, *context, nullptr, response);
   }
 
-  RawExchange* OpenUpload(Context* context) override {
-    return admit(Method::kOpenUpload, start_open_upload, *context);
+  RawExchange* OpenPut(Context* context) override {
+    return admit(Method::kOpenPut, start_open_put, *context);
   }
 
-  RawWriter* Download(Context* context, const Buffer* request) override {
-    return admit(Method::kDownload, start_download, *context, request);
+  RawWriter* Get(Context* context, const Buffer* request) override {
+    return admit(Method::kGet, start_get, *context, request);
   }
 
   RawReader* WriteStripe(Context* context, Buffer* response) override {

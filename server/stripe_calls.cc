@@ -15,6 +15,8 @@ namespace {
 /// A longer copy would keep a thread, and a GPU's copy engine, from small requests.
 constexpr std::size_t kMaxCopyBytes = 8 * kMiB;
 
+constexpr std::size_t kMaxNestedMessages = 64;
+
 std::shared_ptr<Cargo> cargo_of(const auto& call, const v1::Stripe& stripe) {
   return call.backend().transfers.at(stripe.ticket(), call.permit().holder);
 }
@@ -61,8 +63,9 @@ class WriteStripeCall final : public ReadingCall<RawReader> {
 
   void end_message() {
     const std::size_t size = std::exchange(parcel_, nullptr)->data().size();
-    backend().engine.activity().record_bytes(DataPath::kNetworkUpload, size);
-    proceed();
+    backend().engine.activity().record_bytes(DataPath::kNetworkPut, size);
+    // If the next message is there already, it is taken on this very stack.
+    ++messages_ % kMaxNestedMessages == 0 ? offload([this] { proceed(); }) : proceed();
   }
 
   void take_end() override {
@@ -86,6 +89,7 @@ class WriteStripeCall final : public ReadingCall<RawReader> {
   std::unique_ptr<Stripe> stripe_;
   std::optional<Stripe::Delivery> rest_;
   SideJob delivery_;
+  std::size_t messages_ = 0;
 };
 
 class ReadStripeCall final : public SendingCall<v1::ReadStripeResponse> {
@@ -112,7 +116,7 @@ class CopyStripeCall final : public ServerCall<RawUnary> {
   void start(const v1::CopyStripeRequest& request) {
     const bool is_upload =
         cargo_of(*this, request.stripe())->direction() == Cargo::Direction::kUpload;
-    path_ = is_upload ? DataPath::kSharedUpload : DataPath::kSharedDownload;
+    path_ = is_upload ? DataPath::kSharedPut : DataPath::kSharedGet;
     stripe_ = open_stripe(*this, request.stripe());
     std::size_t size = 0;
     for (const v1::SharedRange& range : request.ranges()) {

@@ -29,7 +29,7 @@ class DeleteCall final : public UnaryCall {
 
   void open() {
     Deletion deletion = wire::decode(take_request<v1::DeleteRequest>());
-    permit().confine(deletion.options.id);
+    permit().confine(deletion.options.request_id);
     after(backend().engine.remove(std::move(deletion), cancellation()), [this](std::size_t count) {
       v1::DeleteResponse response;
       response.set_deleted_count(count);
@@ -75,7 +75,7 @@ class ServerInfoCall final : public UnaryCall {
 
   void open() {
     ServerInfo info = backend().engine.describe(permit().prefix);
-    info.is_read_only = permit().is_read_only;
+    info.read_only = permit().read_only;
     info.prefix = permit().prefix;
     v1::GetServerInfoResponse response = wire::encode(info);
     response.set_shared_memory_socket(backend().shared_memories.socket_name());

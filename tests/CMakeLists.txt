@@ -14,6 +14,7 @@ target_link_libraries(tensorhold_test_support
 
 add_executable(tensorhold-tests
   client/client_test.cc
+  client/docs_test.cc
   client/doctor_test.cc
   client/pipeline_test.cc
   client/transfers_test.cc

@@ -22,8 +22,8 @@ Types types_in(const ArrayFile& file) {
 }
 
 /// The arrays that some file lacks, or has in another shape. Refuses them unless `is_allowed`.
-std::set<std::string> find_unshared(const std::vector<ArrayFile>& files, bool is_allowed) {
-  std::set<std::string> unshared;
+std::set<std::string> find_uncommon(const std::vector<ArrayFile>& files, bool is_allowed) {
+  std::set<std::string> uncommon;
   const auto compare = [&](const ArrayFile& file, const ArrayFile& other_file) {
     const Types others = types_in(other_file);
     for (const auto& [name, type] : types_in(file)) {
@@ -35,8 +35,8 @@ std::set<std::string> find_unshared(const std::vector<ArrayFile>& files, bool is
           other == others.end() ? "missing" : to_string(other->second), quote(other_file.path));
       if (!file.is_group || (other != others.end() && other->second.shape() == type.shape()))
         reject("{}", difference);
-      if (!is_allowed) reject("{}; --shared leaves such arrays out", difference);
-      unshared.insert(name);
+      if (!is_allowed) reject("{}; --common leaves such arrays out", difference);
+      uncommon.insert(name);
     }
   };
   for (const ArrayFile& file : std::span(files).subspan(1)) {
@@ -47,7 +47,7 @@ std::set<std::string> find_unshared(const std::vector<ArrayFile>& files, bool is
     compare(files.front(), file);
     compare(file, files.front());
   }
-  return unshared;
+  return uncommon;
 }
 
 }  // namespace
@@ -58,13 +58,13 @@ void average_files(const Client& client, Averaging averaging) {
   for (const std::string& path : averaging.paths) {
     files.push_back(open_array_file(path));
   }
-  const std::set<std::string> unshared = find_unshared(files, averaging.takes_shared);
+  const std::set<std::string> uncommon = find_uncommon(files, averaging.takes_common);
   for (ArrayFile& file : files) {
     std::erase_if(file.arrays,
-                  [&](const FileArray& array) { return unshared.contains(array.spec.name); });
+                  [&](const FileArray& array) { return uncommon.contains(array.spec.name); });
     if (file.arrays.empty()) reject("the files share no array");
   }
-  for (const std::string& name : unshared)
+  for (const std::string& name : uncommon)
     fmt::print(stderr, "tensorhold: leaving out {}\n", quote(name));
 
   // Mistakes in the output's name and in the attributes show now, and not after the uploads.

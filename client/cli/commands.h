@@ -15,18 +15,17 @@ inline constexpr int kUsageError = 2;
 
 /// Stores a file's arrays as `name`, followed by their own names.
 Version upload_file(const Client& client, const std::string& name, const ArrayFile& file,
-                    const UploadOptions& options);
+                    const PutOptions& options);
 
 /// Saves what a query reads, without the name of its group.
 void download_file(const Client& client, const Query& query, Saver save,
                    const SaveOptions& options);
 
 /// A file of several arrays replaces a group, whether or not `name` ends in '/'.
-void put_file(const Client& client, std::string name, const std::string& path,
-              UploadOptions options);
+void put_file(const Client& client, std::string name, const std::string& path, PutOptions options);
 
 void contribute_file(const Client& client, const std::string& sum, const std::string& path,
-                     const UploadOptions& options);
+                     const PutOptions& options);
 
 /// With no path, prints the values. `view` is such as "[:2].T", or empty. A name that no array has
 /// is taken for a group's.
@@ -38,7 +37,7 @@ struct Averaging {
   std::string op = "average";
   Attributes attributes;
   /// Whether to leave out arrays that some file lacks, or has in another shape.
-  bool takes_shared = false;
+  bool takes_common = false;
   SaveOptions output;
 };
 
@@ -47,6 +46,7 @@ void average_files(const Client& client, Averaging averaging);
 void print_values(const Client& client, const Query& query);
 void print_arrays(const std::vector<ArrayInfo>& arrays);
 void print_arrays_as_json(const std::vector<ArrayInfo>& arrays);
+void print_group(const GroupInfo& group);
 void print_server(const ServerInfo& info);
 void print_snapshot(const SnapshotInfo& info);
 void print_ops(const std::vector<OpInfo>& ops);

@@ -22,7 +22,7 @@ bool exists(const Client& client, const std::string& name) {
 }  // namespace
 
 Version upload_file(const Client& client, const std::string& name, const ArrayFile& file,
-                    const UploadOptions& options) {
+                    const PutOptions& options) {
   std::vector<ArraySpec> specs;
   specs.reserve(file.arrays.size());
   for (const FileArray& array : file.arrays) specs.emplace_back(array.spec).name.insert(0, name);
@@ -31,7 +31,7 @@ Version upload_file(const Client& client, const std::string& name, const ArrayFi
     data(offset, buffer);
     progress.show(offset + buffer.size());
   };
-  return client.upload(specs, source, options);
+  return client.put(specs, source, options);
 }
 
 void download_file(const Client& client, const Query& query, Saver save,
@@ -39,7 +39,7 @@ void download_file(const Client& client, const Query& query, Saver save,
   // A lone array goes by the last part of its name.
   const std::size_t cut = query.name.rfind('/') + 1;
   bool has_begun = false;
-  client.download(query, [&](std::span<const ArrayInfo> arrays, const ByteReader& read) {
+  client.get(query, [&](std::span<const ArrayInfo> arrays, const ByteReader& read) {
     if (std::exchange(has_begun, true) && std::filesystem::is_other(options.path)) {
       fail(ErrorCode::kAborted, "the connection broke, and {} cannot be written again",
            quote(options.path));
@@ -55,8 +55,7 @@ void download_file(const Client& client, const Query& query, Saver save,
   });
 }
 
-void put_file(const Client& client, std::string name, const std::string& path,
-              UploadOptions options) {
+void put_file(const Client& client, std::string name, const std::string& path, PutOptions options) {
   check_name(name);
   const ArrayFile file = open_array_file(path);
   if (file.is_group && !is_group(name)) name += '/';
@@ -65,7 +64,7 @@ void put_file(const Client& client, std::string name, const std::string& path,
 }
 
 void contribute_file(const Client& client, const std::string& sum, const std::string& path,
-                     const UploadOptions& options) {
+                     const PutOptions& options) {
   check_group_name(sum);
   const ArrayFile file = open_array_file(path);
   if (!file.is_group)

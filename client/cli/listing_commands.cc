@@ -17,9 +17,8 @@ namespace {
 void print_table(const std::vector<Row>& rows) { fmt::print("{}", format_table(rows)); }
 
 std::string lifetime_of(const ArrayInfo& info) {
-  if (!info.ttl_seconds) return info.is_scratch ? "scratch" : "-";
-  return fmt::format("{:.0f} s{}", std::ceil(*info.ttl_seconds),
-                     info.is_scratch ? ", scratch" : "");
+  if (!info.ttl_seconds) return info.scratch ? "scratch" : "-";
+  return fmt::format("{:.0f} s{}", std::ceil(*info.ttl_seconds), info.scratch ? ", scratch" : "");
 }
 
 }  // namespace
@@ -34,6 +33,12 @@ void print_arrays(const std::vector<ArrayInfo>& arrays) {
   print_table(rows);
 }
 
+void print_group(const GroupInfo& group) {
+  print_table({{"NAME", "ARRAYS", "SIZE", "VERSION"},
+               {plain_text(group.name), std::to_string(group.array_count),
+                format_bytes(group.size_bytes), std::to_string(group.version)}});
+}
+
 void print_arrays_as_json(const std::vector<ArrayInfo>& arrays) {
   const char* separator = "";
   fmt::print("[");
@@ -46,7 +51,7 @@ void print_arrays_as_json(const std::vector<ArrayInfo>& arrays) {
                         {"device", info.device},
                         {"version", info.version},
                         {"ttl_seconds", info.ttl_seconds ? Json(*info.ttl_seconds) : Json()},
-                        {"scratch", info.is_scratch}};
+                        {"scratch", info.scratch}};
     fmt::print("{}\n  {}", std::exchange(separator, ","), entry.dump(-1, ' ', true));
   }
   fmt::print("\n]\n");
@@ -55,8 +60,8 @@ void print_arrays_as_json(const std::vector<ArrayInfo>& arrays) {
 void print_server(const ServerInfo& info) {
   fmt::print("tensorhold {}, holding {} array{}\n\n", info.version, info.array_count,
              info.array_count == 1 ? "" : "s");
-  if (info.is_read_only || !info.prefix.empty()) {
-    fmt::print("the token may {} {}\n\n", info.is_read_only ? "read" : "read and write",
+  if (info.read_only || !info.prefix.empty()) {
+    fmt::print("the token may {} {}\n\n", info.read_only ? "read" : "read and write",
                info.prefix.empty() ? "any name" : quote(info.prefix));
   }
   std::vector<Row> devices = {{"DEVICE", "USED", "LIMIT", "HARDWARE"}};

@@ -77,7 +77,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
 
   ClientOptions client_options() const {
     ClientOptions options = client_;
-    if (uses_tls_ || !(tls_.ca + tls_.cert + tls_.key + tls_.server_name).empty())
+    if (uses_tls_ || !(tls_.ca + tls_.client_cert + tls_.client_key + tls_.server_name).empty())
       options.tls = tls_;
     return options;
   }
@@ -93,9 +93,10 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
         ->envname("TENSORHOLD_TLS");
     add_text("--tls-ca", "FILE", "TENSORHOLD_TLS_CA", tls_.ca,
              "Who may have signed the server's certificate (default the system's authorities)");
-    add_text("--tls-client-cert", "FILE", "TENSORHOLD_TLS_CLIENT_CERT", tls_.cert,
+    add_text("--tls-client-cert", "FILE", "TENSORHOLD_TLS_CLIENT_CERT", tls_.client_cert,
              "A certificate, for a server that asks for one");
-    add_text("--tls-client-key", "FILE", "TENSORHOLD_TLS_CLIENT_KEY", tls_.key, "Its private key");
+    add_text("--tls-client-key", "FILE", "TENSORHOLD_TLS_CLIENT_KEY", tls_.client_key,
+             "Its private key");
     add_text("--tls-server-name", "NAME", "TENSORHOLD_TLS_SERVER_NAME", tls_.server_name,
              "The name in the server's certificate (default the host in its address)");
   }
@@ -196,10 +197,17 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
 
   void add_listing() {
     CLI::App& ls = add("ls", "List arrays", {"model/", "--json"});
+    ls.alias("list");
     ls.add_option("prefix", name_, "Only names that start with this");
     ls.add_flag("--json", as_json_, "As a JSON list");
     ls.callback(
         [this] { (as_json_ ? print_arrays_as_json : print_arrays)(connect().list(name_)); });
+    CLI::App& stat = add("stat", "Describe an array or a group", {"model/"});
+    stat.add_option("name", name_, "The array or the group")->required();
+    stat.callback([this] {
+      is_group(name_) ? print_group(connect().stat_group(name_))
+                      : print_arrays({connect().stat(name_)});
+    });
     add("ops", "List the ops", {}).callback([this] { print_ops(connect().ops()); });
     add("info", "Show the server's devices and links", {}).callback([this] {
       print_server(connect().info());
@@ -209,6 +217,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
   void add_removal() {
     CLI::App& mv = add("mv", "Rename an array or a group, replacing whatever has the new name",
                        {"next/ model/"});
+    mv.alias("rename");
     mv.add_option("names", names_, "The old name and the new one")->required()->expected(2);
     add_write_options(mv, request_);
     mv.callback([this] {
@@ -217,6 +226,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
     });
 
     CLI::App& rm = add("rm", "Delete arrays and groups, all or nothing", {"a b round/"});
+    rm.alias("delete");
     rm.add_option("names", names_, "Arrays, or groups")->required();
     rm.add_flag("-f,--missing-ok", deletion_.missing_ok, "Pass over names that do not exist");
     add_write_options(rm, deletion_);
@@ -236,6 +246,8 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
     wait.add_option("--groups", expectation_.groups, "For so many groups directly in it")
         ->check(is_count);
     wait.add_option("--arrays", expectation_.arrays, "For so many arrays in it")->check(is_count);
+    wait.add_option("--contributions", expectation_.contributions, "For so many to a running sum")
+        ->check(is_count);
     wait.add_option("--timeout", seconds_, "Fail after this long")
         ->type_name("SECONDS")
         ->check(CLI::Range(0.001, kMaxSeconds));
@@ -252,7 +264,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
     CLI::App& average =
         add("average", "Average files on the server, which keeps nothing of them",
             {"a.safetensors b.safetensors --weights 1,3 -o out.safetensors",
-             "base/ tuned/ --shared -o out.safetensors", "run*.npz --median -o median.npz"});
+             "base/ tuned/ --common -o out.safetensors", "run*.npz --median -o median.npz"});
     average.add_option("files", averaging_.paths, kFormats)->required();
     average
         .add_option("-o,--output", save_.path, "The file to write; it gets the inputs' metadata")
@@ -280,7 +292,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
         ->type_name("FRACTION")
         ->excludes(weights)
         ->excludes(median);
-    average.add_flag("--shared", averaging_.takes_shared,
+    average.add_flag("--common", averaging_.takes_common,
                      "Leave out arrays that a file lacks, or has in another shape");
     add_saving(average);
     average.callback([this] {
@@ -300,7 +312,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
                           "Who it is from; each may contribute once");
     add_write_options(contribute, upload_);
     contribute.callback([this] {
-      const UploadOptions contribution = contribution_to(name_, weight_, contributor_);
+      const PutOptions contribution = contribution_to(name_, weight_, contributor_);
       upload_.ops = contribution.ops;
       upload_.temporaries = contribution.temporaries;
       contribute_file(connect(), name_, path_, upload_);
@@ -333,7 +345,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
   bool as_json_ = false;
   Request request_;
   DeleteOptions deletion_;
-  UploadOptions upload_;
+  PutOptions upload_;
   SaveOptions save_;
   Expectation expectation_;
   Averaging averaging_;

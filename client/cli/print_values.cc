@@ -61,7 +61,7 @@ std::string nest(std::span<const std::string> cells, std::span<const std::int64_
 
 void print_values(const Client& client, const Query& query) {
   std::string text;
-  client.download(query, [&](std::span<const ArrayInfo> arrays, const ByteReader& read) {
+  client.get(query, [&](std::span<const ArrayInfo> arrays, const ByteReader& read) {
     std::size_t count = 0;
     for (const ArrayInfo& info : arrays) count += info.type.element_count();
     if (count > kMaxPrintedElements) {

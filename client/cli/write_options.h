@@ -10,7 +10,7 @@
 
 namespace tensorhold::cli {
 
-/// `write` is an UploadOptions, a Request or a DeleteOptions.
+/// `write` is an PutOptions, a Request or a DeleteOptions.
 template <class Write>
 void add_write_options(CLI::App& command, Write& write) {
   if constexpr (requires { write.lifetime; }) {
@@ -18,7 +18,8 @@ void add_write_options(CLI::App& command, Write& write) {
         .add_option("--ttl", write.lifetime.ttl_seconds, "Delete what this writes after so long")
         ->type_name("SECONDS");
   }
-  command.add_option("--request-id", write.id.text, "Makes it count once, if it is run again")
+  command
+      .add_option("--request-id", write.request_id.text, "Makes it count once, if it is run again")
       ->type_name("TEXT");
   const auto require = [&write](const std::string& text) {
     const std::size_t equals = text.rfind('=');

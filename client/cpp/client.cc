@@ -20,13 +20,13 @@ using Stub = Connection::Stub;
 
 template <class Data>
 Version upload_from(Connection& connection, std::span<const ArraySpec> arrays, const Data& data,
-                    const UploadOptions& options) {
+                    const PutOptions& options) {
   for (const ArraySpec& spec : arrays) check_array_name(spec.name);
   check_names(options.ops);
-  v1::UploadOptions encoded = wire::encode(options);
+  v1::PutOptions encoded = wire::encode(options);
   Version version = 0;
   connection.persist([&](const Attempt& attempt) {
-    attempt.stamp(*encoded.mutable_id());
+    attempt.stamp(*encoded.mutable_request_id());
     version = send_upload({connection, attempt.deadline, encoded, arrays}, data);
   });
   return version;
@@ -69,8 +69,7 @@ v1::StatResponse stat_of(Connection& connection, const std::string& name) {
 
 }  // namespace
 
-UploadOptions contribution_to(const std::string& sum, double weight,
-                              const std::string& contributor) {
+PutOptions contribution_to(const std::string& sum, double weight, const std::string& contributor) {
   Op op{"contribute", {kContribution}, {sum}, {{"weight", weight}}};
   if (!contributor.empty()) op.attributes.emplace("contributor", contributor);
   return {.ops = {std::move(op)}, .temporaries = {kContribution}};
@@ -79,14 +78,12 @@ UploadOptions contribution_to(const std::string& sum, double weight,
 Client::Client(const std::string& address, const ClientOptions& options)
     : connection_(std::make_shared<Connection>(address, options)) {}
 
-Version Client::put(const std::string& name, const Array& array,
-                    const UploadOptions& options) const {
+Version Client::put(const std::string& name, const Array& array, const PutOptions& options) const {
   const ArraySpec spec{name, array.type()};
   return upload_from(*connection_, std::span(&spec, 1), ReadableTape(array.bytes()), options);
 }
 
-Version Client::put_group(const std::string& name, const Group& members,
-                          UploadOptions options) const {
+Version Client::put_group(const std::string& name, const Group& members, PutOptions options) const {
   check_group_name(name);
   options.replace_group = name;
   std::vector<ArraySpec> specs;
@@ -164,7 +161,7 @@ Version Client::assign(Operand output, const Expression& value) const {
 
 Array Client::evaluate(const Expression& value) const {
   const Query query = value.query();
-  if (is_group(query.name)) reject("the expression is a group; download its query instead");
+  if (is_group(query.name)) reject("the expression is a group; get its query instead");
   return std::move(get_all(*this, query).begin()->second);
 }
 
@@ -239,12 +236,12 @@ std::vector<OpInfo> Client::ops() const {
   return wire::decode_all(connection_->call(&Stub::ListOps, v1::ListOpsRequest()).ops());
 }
 
-Version Client::upload(std::span<const ArraySpec> arrays, const ByteSource& source,
-                       const UploadOptions& options) const {
+Version Client::put(std::span<const ArraySpec> arrays, const ByteSource& source,
+                    const PutOptions& options) const {
   return upload_from(*connection_, arrays, source, options);
 }
 
-void Client::download(const Query& query, const Receiver& receive) const {
+void Client::get(const Query& query, const Receiver& receive) const {
   check_names(query);
   connection_->persist([&](const Attempt& attempt) {
     receive_download({*connection_, attempt.deadline, query}, receive);

@@ -84,42 +84,65 @@ class Cluster::State : Immovable {
     v1::OpenClusterResponse introduction;
   };
 
-  using Failures = std::vector<std::pair<std::size_t, Error>>;
-
   Connection& connection(std::size_t rank) const { return *clients_[rank].connection_; }
 
-  /// Calls `step(rank)` for all servers at once, and returns the failures in the order that they
-  /// came. The first ends the cluster, so that no server waits in vain.
-  Failures on_all(const std::function<void(std::size_t)>& step) {
+  /// Calls `step(rank, outcome)` for all servers at once. The first failure ends the cluster, so
+  /// that no server waits in vain. It is also the one that is thrown, unless a server has not
+  /// answered at all: that is the likeliest cause of the others' failures.
+  void on_all(std::span<Outcome> outcomes, const std::function<void(std::size_t, Outcome&)>& step) {
     std::mutex mutex;
-    Failures failures;
+    std::vector<std::pair<Outcome, Error>> failures;
+    const auto attempt = [&](std::size_t rank) {
+      try {
+        step(rank, outcomes[rank]);
+      } catch (const std::exception& exception) {
+        const Error error = to_error(exception);
+        const bool names_server = std::string_view(error.what()).starts_with("server ");
+        const std::scoped_lock lock(mutex);
+        failures.emplace_back(outcomes[rank],
+                              names_server ? error : error.within("server " + addresses_[rank]));
+        disbanding_.request_stop();
+      }
+    };
     std::vector<std::future<void>> steps;
     steps.reserve(clients_.size());
-    for (std::size_t rank = 0; rank < clients_.size(); ++rank) {
-      steps.push_back(std::async(std::launch::async, [&, rank] {
-        try {
-          step(rank);
-        } catch (const std::exception& exception) {
-          const Error error = to_error(exception);
-          const bool names_server = std::string_view(error.what()).starts_with("server ");
-          const std::scoped_lock lock(mutex);
-          failures.emplace_back(rank,
-                                names_server ? error : error.within("server " + addresses_[rank]));
-          disbanding_.request_stop();
-        }
-      }));
-    }
+    for (std::size_t rank = 0; rank < clients_.size(); ++rank)
+      steps.push_back(std::async(std::launch::async, attempt, rank));
     for (std::future<void>& finished : steps) finished.get();
-    return failures;
+
+    if (failures.empty()) return;
+    const auto silent =
+        std::ranges::find(failures, Outcome::kUnknown, &std::pair<Outcome, Error>::first);
+    throw Error((silent != failures.end() ? *silent : failures.front()).second);
+  }
+
+  template <class In, class Out>
+  Out call(std::size_t rank,
+           grpc::Status (Connection::Stub::*method)(grpc::ClientContext*, const In&, Out*),
+           In request, Deadline deadline, Outcome& outcome) const {
+    request.set_ticket(members_[rank].introduction.ticket());
+    grpc::ClientContext context;
+    context.set_deadline(deadline);
+    Out response;
+    const grpc::Status status = (connection(rank).stub().*method)(&context, request, &response);
+    if (!context.GetServerTrailingMetadata().contains(wire::kUnchanged))
+      outcome = status.ok() ? Outcome::kNew : Outcome::kUnknown;
+    check_status(status);
+    return response;
   }
 
   void form(Deadline deadline) {
     members_.clear();
     members_.resize(clients_.size());
     disbanding_ = {};
-    Failures failures = on_all([&](std::size_t rank) { open(rank, deadline); });
-    if (failures.empty()) failures = on_all([&](std::size_t rank) { connect(rank, deadline); });
-    if (!failures.empty()) throw Error(failures.front().second);
+    std::vector<Outcome> unreported(clients_.size(), Outcome::kOld);
+    on_all(unreported, [&](std::size_t rank, Outcome& /*outcome*/) { open(rank, deadline); });
+    on_all(unreported, [&](std::size_t rank, Outcome& outcome) {
+      v1::ConnectClusterRequest request;
+      for (const Member& peer : members_)
+        request.add_endpoints(peer.introduction.endpoints(static_cast<int>(rank)));
+      call(rank, &Connection::Stub::ConnectCluster, std::move(request), deadline, outcome);
+    });
   }
 
   void open(std::size_t rank, Deadline deadline) {
@@ -139,38 +162,13 @@ class Cluster::State : Immovable {
       fail(ErrorCode::kInternal, "the server sent the wrong number of endpoints");
   }
 
-  void connect(std::size_t rank, Deadline deadline) const {
-    v1::ConnectClusterRequest request;
-    request.set_ticket(members_[rank].introduction.ticket());
-    for (const Member& peer : members_)
-      request.add_endpoints(peer.introduction.endpoints(static_cast<int>(rank)));
-    grpc::ClientContext context;
-    context.set_deadline(deadline);
-    v1::ConnectClusterResponse response;
-    check_status(connection(rank).stub().ConnectCluster(&context, request, &response));
-  }
-
   CollectiveReport collect(const Op& op, Deadline deadline, std::span<Outcome> outcomes) {
+    v1::RunCollectiveRequest request;
+    *request.mutable_op() = wire::encode(op);
     std::vector<v1::RunCollectiveResponse> responses(clients_.size());
-    const Failures failures = on_all([&](std::size_t rank) {
-      v1::RunCollectiveRequest request;
-      request.set_ticket(members_[rank].introduction.ticket());
-      *request.mutable_op() = wire::encode(op);
-      grpc::ClientContext context;
-      context.set_deadline(deadline);
-      const grpc::Status status =
-          connection(rank).stub().RunCollective(&context, request, &responses[rank]);
-      if (context.GetServerTrailingMetadata().count(wire::kUnchanged) == 0)
-        outcomes[rank] = status.ok() ? Outcome::kNew : Outcome::kUnknown;
-      check_status(status);
+    on_all(outcomes, [&](std::size_t rank, Outcome& outcome) {
+      responses[rank] = call(rank, &Connection::Stub::RunCollective, request, deadline, outcome);
     });
-    if (!failures.empty()) {
-      // A server that has not answered is the likeliest cause of the others' failures.
-      const auto silent = std::ranges::find_if(failures, [&](const auto& failure) {
-        return outcomes[failure.first] == Outcome::kUnknown;
-      });
-      throw Error((silent != failures.end() ? *silent : failures.front()).second);
-    }
     CollectiveReport report{{}, responses.front().library(), responses.front().fallback()};
     for (const auto& response : responses) report.versions.push_back(response.version());
     return report;

@@ -60,7 +60,8 @@ class Connection : Immovable {
            Timeout timeout = {}) {
     Out response;
     const auto run = [&](const Attempt& attempt) {
-      if constexpr (requires { request.mutable_id(); }) attempt.stamp(*request.mutable_id());
+      if constexpr (requires { request.mutable_request_id(); })
+        attempt.stamp(*request.mutable_request_id());
       grpc::ClientContext context;
       context.set_deadline(attempt.deadline);
       check_status((stub_.*method)(&context, request, &response));

@@ -47,8 +47,8 @@ std::shared_ptr<grpc::ChannelCredentials> credentials_for(const std::optional<Tl
   if (!tls) return grpc::InsecureChannelCredentials();
   grpc::SslCredentialsOptions files;
   if (!tls->ca.empty()) files.pem_root_certs = wire::read_certificates(tls->ca);
-  if (!tls->cert.empty() || !tls->key.empty()) {
-    wire::Identity identity = wire::read_identity(tls->cert, tls->key);
+  if (!tls->client_cert.empty() || !tls->client_key.empty()) {
+    wire::Identity identity = wire::read_identity(tls->client_cert, tls->client_key);
     files.pem_cert_chain = std::move(identity.certificates);
     files.pem_private_key = std::move(identity.key);
   }

@@ -68,7 +68,7 @@ class Pipeline::Stream : Immovable {
       } else if (tag == &status_) {
         take_status();
       } else if (ok) {
-        take_outcomes();
+        take_results();
         stream_->Read(&received_, &received_);
       } else {
         stream_->Finish(&status_, &status_);
@@ -83,8 +83,8 @@ class Pipeline::Stream : Immovable {
     changed_.notify_all();
   }
 
-  void take_outcomes() {
-    for (const v1::Outcome& outcome : received_.outcomes()) {
+  void take_results() {
+    for (const v1::PipelineResult& outcome : received_.results()) {
       std::unique_lock lock(mutex_);
       if (promises_.empty()) return context_.TryCancel();
       std::promise<Response> promise = std::move(promises_.front());

@@ -34,17 +34,17 @@ Message declare(RawCall& call, const UploadAttempt& upload) {
 
 Version upload_whole(const UploadAttempt& upload, const ReadableTape& data) {
   wire::Lender lender;
-  RawCall call(upload.connection.channel(), "Upload", upload.deadline);
-  auto message = declare<v1::UploadRequest>(call, upload);
+  RawCall call(upload.connection.channel(), "Put", upload.deadline);
+  auto message = declare<v1::PutRequest>(call, upload);
   if (data.size() < wire::kMinBytesToLend) {
     message.mutable_data()->resize(data.size());
     data.copy_to(0, std::as_writable_bytes(std::span(*message.mutable_data())));
     call.write(wire::serialize(message), true);
   } else {
     call.write(wire::serialize(message));
-    send_data<v1::UploadRequest>(call, lender, data);
+    send_data<v1::PutRequest>(call, lender, data);
   }
-  const Version version = call.read<v1::UploadResponse>().version();
+  const Version version = call.read<v1::PutResponse>().version();
   call.finish();
   return version;
 }
@@ -52,28 +52,28 @@ Version upload_whole(const UploadAttempt& upload, const ReadableTape& data) {
 template <class Data>
 Version upload_striped(const UploadAttempt& upload, const Data& data,
                        std::span<const Bytes> memory) {
-  RawCall call(upload.connection.channel(), "OpenUpload", upload.deadline);
-  call.write(wire::serialize(declare<v1::OpenUploadRequest>(call, upload)));
-  auto reply = call.read<v1::OpenUploadResponse>();
+  RawCall call(upload.connection.channel(), "OpenPut", upload.deadline);
+  call.write(wire::serialize(declare<v1::OpenPutRequest>(call, upload)));
+  auto reply = call.read<v1::OpenPutResponse>();
   if (reply.has_ticket()) {
     const auto carrier = Carrier::choose(
         {upload.connection, upload.deadline, reply.ticket(), bytes_in(upload.arrays)}, memory);
     write_striped(*carrier, data);
-    v1::OpenUploadRequest commit;
+    v1::OpenPutRequest commit;
     commit.set_commit(true);
     call.write(wire::serialize(commit), true);
-    reply = call.read<v1::OpenUploadResponse>();
+    reply = call.read<v1::OpenPutResponse>();
   }
   call.finish();
   return reply.version();
 }
 
 /// A download whose list has arrived, with either all its data or a ticket.
-class OpenDownload : Immovable {
+class OpenGet : Immovable {
  public:
-  explicit OpenDownload(const DownloadAttempt& download)
-      : download_(download), call_(download.connection.channel(), "Download", download.deadline) {
-    v1::DownloadRequest request = wire::encode(download.query);
+  explicit OpenGet(const DownloadAttempt& download)
+      : download_(download), call_(download.connection.channel(), "Get", download.deadline) {
+    v1::GetRequest request = wire::encode(download.query);
     request.set_stripe_above_bytes(kMaxUnstripedBytes);
     call_.write(wire::serialize(request), true);
     for (grpc::ByteBuffer message; ticket_.empty() && call_.read(message);) {
@@ -103,7 +103,7 @@ class OpenDownload : Immovable {
  private:
   const DownloadAttempt& download_;
   RawCall call_;
-  std::deque<wire::Parcel<v1::DownloadResponse>> parcels_;
+  std::deque<wire::Parcel<v1::GetResponse>> parcels_;
   std::vector<ArrayInfo> arrays_;
   ReadableTape data_;
   std::string ticket_;
@@ -138,7 +138,7 @@ Version send_upload(const UploadAttempt& upload, const ByteSource& source) {
 }
 
 std::vector<ArrayInfo> receive_download(const DownloadAttempt& download, const Placer& place) {
-  OpenDownload opened(download);
+  OpenGet opened(download);
   const WritableTape places = places_for(opened.arrays(), place);
   if (opened.is_striped()) {
     const std::vector<Bytes> memory(places.runs().begin(), places.runs().end());
@@ -151,7 +151,7 @@ std::vector<ArrayInfo> receive_download(const DownloadAttempt& download, const P
 }
 
 void receive_download(const DownloadAttempt& download, const Receiver& receive) {
-  OpenDownload opened(download);
+  OpenGet opened(download);
   const std::size_t size = bytes_in(opened.arrays());
   std::size_t at = 0;
   const auto consume = [&](const ByteReader& read) {

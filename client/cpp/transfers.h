@@ -12,7 +12,7 @@ namespace tensorhold {
 struct UploadAttempt {
   Connection& connection;
   Deadline deadline;
-  const v1::UploadOptions& options;
+  const v1::PutOptions& options;
   std::span<const ArraySpec> arrays;
 };
 

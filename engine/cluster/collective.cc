@@ -60,7 +60,9 @@ Collective::Collective(const Op& op, std::size_t server_count) {
   weights = weights_or_ones(given, server_count);
   formula(Dtype::kFloat64);
 
-  const std::int64_t rank = get_integer(op.attributes, "source").value_or(0);
+  const auto weighty = std::ranges::find_if(weights, [](double weight) { return weight != 0; });
+  const std::int64_t rank = get_integer(op.attributes, "source")
+                                .value_or(weighty == weights.end() ? 0 : weighty - weights.begin());
   if (rank < 0 || std::cmp_greater_equal(rank, server_count))
     reject("the source is {}, but must be from 0 to {}", rank, server_count - 1);
   source = rank;

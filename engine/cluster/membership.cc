@@ -100,7 +100,10 @@ bool Membership::choose_nccl(const Council& council, DeviceId home) {
       if (fabric == nullptr) fail(ErrorCode::kUnavailable, "was built without NCCL");
       return fabric->prepare(council.seat());
     });
-    council.agree([&] { nccl_ = fabric->join(council.seat(), invitation, council.patience()); });
+    // If one server fails to join, the others wait; and then they must have time left to agree.
+    Patience half = council.patience();
+    half.deadline -= (half.deadline - Clock::now()) / 2;
+    council.agree([&] { nccl_ = fabric->join(council.seat(), invitation, half); });
     nccl_device_ = home;
   } catch (const Refusal& refusal) {
     nccl_.reset();

@@ -9,24 +9,40 @@
 #include "engine/core/name.h"
 #include "engine/ops/layout.h"
 #include "engine/runtime/placement.h"
+#include "engine/runtime/views.h"
 
 namespace tensorhold {
+namespace {
+
+void clear_all(Machine& machine, std::span<const DeviceArray> arrays) {
+  Schedule schedule(machine);
+  for (const DeviceArray& array : arrays) fill_with_zeros(schedule, ArrayView::of(array));
+  schedule.run();
+}
+
+}  // namespace
 
 CollectiveShare::CollectiveShare(Machine& machine, const Store& store, const Council& council,
                                  const Collective& collective)
     : machine_(machine), council_(council), collective_(collective), transaction_(store) {
-  const bool has_inputs = !is_broadcast() || is_source();
   Roster own;
   const std::string theirs = council.hear(collective.source, [&] {
     machine.watchdog().check();
-    if (has_inputs) own = open_inputs();
+    if (has_inputs()) own = open_inputs();
     return is_source() ? encode_roster(own) : std::string();
   });
   council.agree([&] {
     roster_ = is_source() ? own : decode_roster(theirs);
-    if (has_inputs) check_alike(collective, own, roster_, council.name_of(collective.source));
+    if (!own.empty()) check_alike(collective, own, roster_, council.name_of(collective.source));
   });
   if (collective.kind == Collective::Kind::kConcat) extents_ = poll_extents();
+}
+
+/// A server that has no weight in a sum need have no arrays.
+bool CollectiveShare::has_inputs() {
+  if (is_source()) return true;
+  return !is_broadcast() && (collective_.weights[council_.seat().rank] != 0 ||
+                             !transaction_.expand(collective_.input).empty());
 }
 
 Roster CollectiveShare::open_inputs() {
@@ -79,8 +95,13 @@ std::vector<Round> CollectiveShare::plan(Cutting cutting) {
   if (!is_broadcast() || !is_source() || !collective_.is_in_place()) {
     for (const ArraySpec& member : roster_) new_result(member.name, member.type);
   }
-  return is_broadcast() ? plan_broadcast(cutting, collective_.source, inputs_, results_)
-                        : plan_sums(collective_, cutting, inputs_, results_);
+  if (is_broadcast()) return plan_broadcast(cutting, collective_.source, inputs_, results_);
+  if (inputs_.empty()) {
+    // Each round reads its elements before it writes them.
+    clear_all(machine_, results_);
+    inputs_ = results_;
+  }
+  return plan_sums(collective_, cutting, inputs_, results_);
 }
 
 std::vector<Round> CollectiveShare::plan_joints(Cutting cutting) {

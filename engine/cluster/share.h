@@ -33,6 +33,7 @@ class CollectiveShare : Immovable {
   bool is_broadcast() const { return collective_.kind == Collective::Kind::kBroadcast; }
   bool is_source() const { return council_.seat().rank == collective_.source; }
 
+  bool has_inputs();
   Roster open_inputs();
   std::vector<std::int64_t> poll_extents() const;
   DeviceArray new_result(const std::string& member, const ArrayType& type);

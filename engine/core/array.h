@@ -24,7 +24,7 @@ struct ArraySpec {
   std::string name;
   ArrayType type;
   /// Whether its bytes arrive with the first axis varying fastest. It is stored row-major anyway.
-  bool is_column_major = false;
+  bool column_major = false;
 };
 
 /// A stored array.
@@ -36,7 +36,7 @@ struct ArrayInfo {
   /// What is left of its time to live, if it has one.
   std::optional<double> ttl_seconds{};
   /// Whether it goes when a client's session does.
-  bool is_scratch = false;
+  bool scratch = false;
 };
 
 /// The size of the data of arrays, which are anything with a `type`.

@@ -58,14 +58,14 @@ struct Request {
   std::vector<Precondition> preconditions{};
   std::vector<std::string> fetch{};
   Lifetime lifetime{};
-  RequestId id{};
+  RequestId request_id{};
 };
 
 struct DeleteOptions {
   /// Whether to pass over names that do not exist.
   bool missing_ok = false;
   std::vector<Precondition> preconditions{};
-  RequestId id{};
+  RequestId request_id{};
 };
 
 struct Deletion {
@@ -80,7 +80,7 @@ struct Query {
   std::vector<std::string> temporaries{};
 };
 
-struct UploadOptions {
+struct PutOptions {
   std::string device{};
   std::string replace_group{};
   std::vector<Precondition> preconditions{};
@@ -88,7 +88,7 @@ struct UploadOptions {
   std::vector<Op> ops{};
   std::vector<std::string> temporaries{};
   Lifetime lifetime{};
-  RequestId id{};
+  RequestId request_id{};
 };
 
 /// What to wait for. With no count, it is an array or a group; only what is newer counts.
@@ -98,6 +98,8 @@ struct Expectation {
   /// How many groups must lie directly in the group `name`; or else how many arrays, at any depth.
   std::size_t groups = 0;
   std::size_t arrays = 0;
+  /// Or else how many the running sum `name` must have.
+  std::size_t contributions = 0;
 };
 
 }  // namespace tensorhold

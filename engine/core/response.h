@@ -31,6 +31,8 @@ struct OpReport {
   Route route = Route::kNone;
   std::size_t peer_bytes = 0;
   std::size_t staged_bytes = 0;
+  /// That of the response, which a client copies here for the caller of one op.
+  Version version = 0;
 };
 
 struct FetchedArray {

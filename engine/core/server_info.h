@@ -36,7 +36,7 @@ struct ServerInfo {
   std::vector<LinkInfo> links;
   std::size_t array_count = 0;
   /// What the caller's token allows.
-  bool is_read_only = false;
+  bool read_only = false;
   std::string prefix{};
 };
 

@@ -5,7 +5,9 @@
 #include <gloo/broadcast.h>
 #include <gloo/common/error.h>
 #include <gloo/math.h>
+#include <gloo/transport/tcp/address.h>
 #include <gloo/transport/tcp/device.h>
+#include <sys/socket.h>
 
 #include <condition_variable>
 #include <mutex>
@@ -16,6 +18,17 @@
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
 #include "engine/cpu/gloo_transport.h"
+
+/// Takes the place of the shared library's own, which throws if a peer has reset a connection just
+/// as it is accepted. It does so on Gloo's thread, where nothing can catch it, and so would end the
+/// server. The address is only for messages; the next read finds the reset, and reports it.
+gloo::transport::tcp::Address gloo::transport::tcp::Address::fromPeerName(int fd) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  if (getpeername(fd, reinterpret_cast<sockaddr*>(&address), &size) != 0)
+    address.ss_family = AF_INET;
+  return Address(address);
+}
 
 namespace tensorhold::cpu {
 namespace {

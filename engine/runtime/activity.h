@@ -18,10 +18,10 @@ namespace tensorhold {
 
 /// The ways in which the data of arrays moves.
 enum class DataPath : std::uint8_t {
-  kNetworkUpload,
-  kNetworkDownload,
-  kSharedUpload,
-  kSharedDownload,
+  kNetworkPut,
+  kNetworkGet,
+  kSharedPut,
+  kSharedGet,
   kHostToDevice,
   kDeviceToHost,
   kPeer,
@@ -45,7 +45,7 @@ class Activity : Immovable {
   /// The ops of a request overlap and fuse, so each gets an even share of its time.
   void record_request(std::span<const Op> ops, std::span<const OpReport> reports, Timing timing);
 
-  /// These count as the ops "upload" and "download".
+  /// These count as the ops "put" and "get".
   void record_transfer(bool is_upload, DeviceId device, Timing timing, std::uint64_t count);
 
   void record_bytes(DataPath path, std::size_t size) {

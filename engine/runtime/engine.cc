@@ -83,14 +83,14 @@ Task<Response> Engine::execute(Request request, std::stop_token stop) {
   Claims claims = check_request(request);
   return {std::move(claims),
           [this, request = std::move(request), stop, received = Clock::now()](const Claims& held) {
-            return write_once<Response>(held, request.id, received, request.lifetime, [&] {
+            return write_once<Response>(held, request.request_id, received, request.lifetime, [&] {
               return perform(request, held, stop, Clock::now() - received);
             });
           },
           std::move(stop)};
 }
 
-Upload Engine::declare_upload(std::vector<ArraySpec> arrays, UploadOptions options) {
+Upload Engine::declare_upload(std::vector<ArraySpec> arrays, PutOptions options) {
   return {machine_, std::move(arrays), std::move(options)};
 }
 
@@ -98,7 +98,8 @@ std::optional<Version> Engine::recall(const Upload& upload) {
   const Request& request = upload.request();
   const Session session = reaper_.join(request.lifetime.session);
   const auto earlier = recall_as<Uploaded>(
-      ledger_, {request.id, upload.claims().writes, request.lifetime.session}, upload.received());
+      ledger_, {request.request_id, upload.claims().writes, request.lifetime.session},
+      upload.received());
   return earlier ? std::optional(earlier->version) : std::nullopt;
 }
 
@@ -135,8 +136,8 @@ Task<Version> Engine::finish_upload(Upload upload, std::stop_token stop) {
               activity().record_transfer(true, cargo.tape().device(), {.queue = queued}, 1);
               return Uploaded{version};
             };
-            return write_once<Uploaded>(held, request.id, upload.received(), request.lifetime,
-                                        commit)
+            return write_once<Uploaded>(held, request.request_id, upload.received(),
+                                        request.lifetime, commit)
                 .version;
           },
           std::move(stop)};
@@ -162,7 +163,7 @@ Task<Download> Engine::download(Query query, std::stop_token stop) {
 
 Task<std::size_t> Engine::remove(Deletion deletion, std::stop_token stop) {
   for (const std::string& name : deletion.names) check_name(name);
-  Ledger::check(deletion.options.id);
+  Ledger::check(deletion.options.request_id);
   Claims claims{.writes = NameSet(deletion.names)};
   for (const Precondition& precondition : deletion.options.preconditions) {
     check_name(precondition.name);
@@ -171,13 +172,13 @@ Task<std::size_t> Engine::remove(Deletion deletion, std::stop_token stop) {
   return {
       std::move(claims),
       [this, deletion = std::move(deletion), stop, received = Clock::now()](const Claims& held) {
-        return write_once<std::size_t>(held, deletion.options.id, received, {}, [&] {
+        return write_once<std::size_t>(held, deletion.options.request_id, received, {}, [&] {
           check_not_cancelled(stop);
           Transaction transaction(store_);
           transaction.require(deletion.options.preconditions);
           const std::size_t count =
               transaction.erase_all(deletion.names, deletion.options.missing_ok);
-          store_.commit(transaction.take_changes(deletion.options.id));
+          store_.commit(transaction.take_changes(deletion.options.request_id));
           return count;
         });
       },

@@ -84,7 +84,7 @@ class Engine : Immovable {
   Task<Response> execute(Request request, std::stop_token stop = {});
 
   /// Checks an upload, which gets its memory from `admit`, or at once from its own `allocate`.
-  Upload declare_upload(std::vector<ArraySpec> arrays, UploadOptions options = {});
+  Upload declare_upload(std::vector<ArraySpec> arrays, PutOptions options = {});
 
   /// The version that an upload got, if it has happened already under its request id.
   std::optional<Version> recall(const Upload& upload);

@@ -60,7 +60,7 @@ void check_not_cancelled(const std::stop_token& stop) {
 
 Claims check_request(const Request& request, std::vector<std::string> writes) {
   Tenure::check(request.lifetime);
-  Ledger::check(request.id);
+  Ledger::check(request.request_id);
   check_size(request);
   for (const std::string& name : request.temporaries) check_name(name);
   const NameSet temporaries(request.temporaries);

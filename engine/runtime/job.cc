@@ -95,7 +95,7 @@ ArrayView Job::update(std::size_t index, const ArrayType& otherwise) {
   const Buffer* old = workspace_.buffer_of(*output.name());
   if (old == nullptr && output.view().empty()) {
     ArrayView zeros = result(index, otherwise);
-    fill_with_zeros(workspace_, zeros);
+    fill_with_zeros(workspace_.schedule(), zeros);
     return zeros;
   }
   if (output.view().empty() && old->device == worker_ && !is_input(old)) {

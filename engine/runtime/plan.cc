@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <optional>
 #include <utility>
 #include <variant>
 
@@ -12,6 +11,7 @@
 #include "engine/runtime/liveness.h"
 #include "engine/runtime/planners.h"
 #include "engine/runtime/sweep.h"
+#include "engine/runtime/tenure_rule.h"
 
 namespace tensorhold {
 namespace {
@@ -33,18 +33,6 @@ std::size_t first_op_to_overwrite(const Request& request) {
     return inspection == Inspection::kEachMember && has_groups ? i + 1 : i;
   }
   return 0;
-}
-
-/// The outputs whose earlier values a request discards, where it changes the others.
-NameSet replaced_by(const Request& request) {
-  std::vector<std::string> names;
-  for (const Op& op : request.ops) {
-    if (updates_outputs(find_op(op.name))) continue;
-    for (const Operand& output : op.outputs) {
-      if (output.view().empty()) names.push_back(*output.name());
-    }
-  }
-  return NameSet(std::move(names));
 }
 
 /// Erases those of an op's operands that are temporaries with no further use.
@@ -117,7 +105,7 @@ void Plan::fetch(const std::vector<std::string>& names) {
       total += type.size_bytes() + name.size() + (type.shape().size() * 10) + kFixedFieldBytes;
       if (total > kMaxFetchBytes) {
         fail(ErrorCode::kResourceExhausted,
-             "with {}, the fetched arrays pass the limit of {}; download them instead", quote(name),
+             "with {}, the fetched arrays pass the limit of {}; get them instead", quote(name),
              format_bytes(kMaxFetchBytes));
       }
       fetch_array(name);
@@ -139,22 +127,15 @@ void Plan::fetch_array(const std::string& name) {
 
 Response Plan::run_and_commit(Store& store) {
   Transaction& transaction = workspace_.transaction();
-  const Tenure given = Tenure::from_now(request_.lifetime);
-  std::optional<NameSet> replaced;
-  const auto retenure = [&](std::string_view name, Tenure old) {
-    if (!transaction.has_fixed_tenure(name) && (given.is_limited() || !old.is_limited()))
-      return given;
-    if (!replaced) replaced = replaced_by(request_);
-    return replaced->contains(name) ? given : old;
-  };
+  TenureRule rule(request_, transaction);
+  const auto retenure = std::bind_front(&TenureRule::tenure_of, &rule);
   for (auto& [info, array] : response_.fetched) {
-    if (info.version != 0) continue;
-    describe_tenure(retenure(info.name, transaction.read(info.name).tenure), info);
+    if (info.version == 0) describe_tenure(retenure(info.name, transaction.slot(info.name)), info);
   }
   // Scratch arrays do not outlast a restart, so the record of their write must not.
-  const bool has_receipt = given.session == 0;
+  const bool has_receipt = request_.lifetime.session == 0;
   Store::Changes changes =
-      transaction.take_changes(has_receipt ? request_.id : RequestId(), retenure);
+      transaction.take_changes(has_receipt ? request_.request_id : RequestId(), retenure);
   workspace_.schedule().run();
   // Stored values may have been overwritten by now, so nothing below may fail.
   response_.version = store.commit(std::move(changes));

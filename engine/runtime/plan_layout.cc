@@ -175,8 +175,10 @@ void plan_tear(Job& job) {
   const std::span<const Operand> outputs = job.call().outputs;
   const bool is_to_group = outputs.size() == 1 && is_group(*outputs[0].name());
   if (!is_to_group && outputs.size() != count) {
-    reject("makes {} sub-arrays, so it needs that many outputs or one group, but got {}", count,
-           outputs.size());
+    reject(
+        "makes {} sub-arrays, so it needs that many outputs, or one group if its input is an "
+        "array, but got {}",
+        count, outputs.size());
   }
   job.workspace().transaction().count_members(count);
   if (is_to_group) keep_numbered(job.workspace().transaction(), *outputs[0].name(), count);

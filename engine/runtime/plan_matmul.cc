@@ -64,7 +64,8 @@ void plan_matmul(Job& job) {
 
   const ArrayType type(promote(left.view.dtype, right.view.dtype), std::move(shape));
   const ArrayView result = job.result_as(0, type, {}, working_dtype(type.dtype(), job.worker()));
-  if (result.count() == 0 || left.columns == 0) return fill_with_zeros(job.workspace(), result);
+  if (result.count() == 0 || left.columns == 0)
+    return fill_with_zeros(job.workspace().schedule(), result);
 
   Matmul product{result.dtype,
                  Layout::dense(batch).element_count(),

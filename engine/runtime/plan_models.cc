@@ -12,6 +12,7 @@
 #include "engine/ops/attributes.h"
 #include "engine/ops/elementwise/formulas.h"
 #include "engine/runtime/planners.h"
+#include "engine/runtime/running_sum.h"
 #include "engine/runtime/tallies.h"
 
 namespace tensorhold {
@@ -49,23 +50,6 @@ void plan_clip_by_norm(Workspace& workspace, const Call& call) {
 /// Within these, no number of contributions makes a sum or a total overflow.
 constexpr double kMaxWeight = 1e100;
 constexpr double kMaxNorm = 1e150;
-
-/// The parts of a running sum.
-struct RunningSum {
-  explicit RunningSum(const std::string& name)
-      : sums(name + "sum/"),
-        dtypes(name + "dtypes/"),
-        weights(name + "weights/"),
-        total(name + "total") {}
-
-  /// The float64 sum of each member.
-  std::string sums;
-  /// An empty array with the dtype of each member.
-  std::string dtypes;
-  /// The weight of each contributor.
-  std::string weights;
-  std::string total;
-};
 
 void check_apart(const Call& call) {
   const Operand& input = call.inputs.front();

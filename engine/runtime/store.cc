@@ -91,7 +91,7 @@ std::vector<ArrayInfo> Store::list(std::string_view prefix) const {
 }
 
 std::optional<Arrival> Store::look_for(const Expectation& expectation) const {
-  const auto& [scope, newer_than, groups, arrays] = expectation;
+  const auto& [scope, newer_than, groups, arrays, contributions] = expectation;
   const std::scoped_lock lock(mutex_);
   const Entries entries = entries_of(scope);
   std::vector<std::string_view> counted;

@@ -86,7 +86,7 @@ class Store : Immovable {
   std::vector<ArrayInfo> list(std::string_view prefix) const;
   /// Of an array, or of a group's newest member; 0 if there is none.
   Version version_of(std::string_view name) const;
-  /// Nothing, unless the expectation is met.
+  /// Nothing, unless the expectation is met. It must not be for contributions.
   std::optional<Arrival> look_for(const Expectation& expectation) const;
   std::optional<Clock::time_point> first_expiry() const;
   std::vector<std::string> expired_by(Clock::time_point time) const;

@@ -44,7 +44,7 @@ Tenure Tenure::from_now(const Lifetime& lifetime) {
 }
 
 void describe_tenure(Tenure tenure, ArrayInfo& info) {
-  info.is_scratch = tenure.session != 0;
+  info.scratch = tenure.session != 0;
   info.ttl_seconds.reset();
   if (tenure.expires())
     info.ttl_seconds = std::max(Seconds(tenure.expiry - Clock::now()).count(), 0.0);

@@ -67,7 +67,9 @@ Transaction::Slot& Transaction::slot(std::string_view name) {
     // use_count() orders nothing. Dropping a reference does: it puts what follows after the reads
     // of those who dropped theirs.
     std::shared_ptr<Buffer>(buffer).reset();
-    loaded = {*stored, is_alone ? Sharing::kStoreOnly : Sharing::kShared};
+    loaded = {.stored = *stored,
+              .sharing = is_alone ? Sharing::kStoreOnly : Sharing::kShared,
+              .is_original = true};
   }
   // Members of a group come in order.
   auto& [key, added] = *slots_.emplace_hint(slots_.end(), name, std::move(loaded));
@@ -153,7 +155,9 @@ void Transaction::Slot::rewrite() {
 void Transaction::relocate(std::string_view name, DeviceArray array) {
   const StoredArray& old = read(name);
   Slot moved{StoredArray{std::move(array), old.version, old.tenure}, Sharing::kPrivate, true};
-  slot(name) = std::move(moved);
+  Slot& own = slot(name);
+  moved.is_original = own.is_original;
+  own = std::move(moved);
 }
 
 void Transaction::rename(std::string_view from, std::string_view to) {
@@ -206,7 +210,7 @@ Store::Changes Transaction::take_changes(const RequestId& id, const Retenure& re
     if (!changed.is_changed) continue;
     if (changed.stored) {
       Tenure& tenure = changed.stored->tenure;
-      if (changed.stored->version == 0 && retenure) tenure = retenure(node.key(), tenure);
+      if (changed.stored->version == 0 && retenure) tenure = retenure(node.key(), changed);
       changes.tenures.add(node.key(), tenure);
       changes.written.emplace_hint(changes.written.end(), std::move(node.key()),
                                    std::move(*changed.stored));

@@ -41,6 +41,8 @@ class Transaction {
     bool is_changed = false;
     /// Identifies a value that the name is about to be given. `expand` lists such a name already.
     std::optional<std::size_t> promise{};
+    /// Whether the name was in the store, and has not been erased or bound anew since.
+    bool is_original = false;
 
     /// Gives the name a new value in a new buffer.
     const DeviceArray& replace(DeviceArray array);
@@ -95,8 +97,8 @@ class Transaction {
   void fix_tenure(std::string group) { fixed_tenures_.push_back(std::move(group)); }
   bool has_fixed_tenure(std::string_view name) const;
 
-  /// Gives the tenure of a written array, from the one that its name had.
-  using Retenure = std::function<Tenure(std::string_view name, Tenure old)>;
+  /// Gives the tenure of a written array, whose slot has the one that it had.
+  using Retenure = std::function<Tenure(std::string_view name, const Slot& slot)>;
 
   /// Notes that an op applies to so many members of a group, or makes so many. Throws
   /// kResourceExhausted past the limit for one request.

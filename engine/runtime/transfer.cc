@@ -37,7 +37,7 @@ DeviceArray to_row_major(Workspace& workspace, const DeviceArray& received, Plac
 
 }  // namespace
 
-Upload::Upload(Machine& machine, std::vector<ArraySpec> arrays, UploadOptions options)
+Upload::Upload(Machine& machine, std::vector<ArraySpec> arrays, PutOptions options)
     : machine_(&machine),
       specs_(std::move(arrays)),
       replaced_group_(std::move(options.replace_group)),
@@ -47,7 +47,7 @@ Upload::Upload(Machine& machine, std::vector<ArraySpec> arrays, UploadOptions op
                std::move(options.preconditions),
                {},
                options.lifetime,
-               std::move(options.id)} {
+               std::move(options.request_id)} {
   check_names(specs_, replaced_group_);
   const NameSet temporaries(request_.temporaries);
   std::vector<std::string> stored;
@@ -80,8 +80,8 @@ void Upload::bind(Workspace& workspace) const {
     const DeviceArray& received = cargo_->tape().arrays().at(i);
     // Shared, because the request may be planned again from these very bytes.
     transaction.slot(specs_[i].name) = {
-        StoredArray{specs_[i].is_column_major ? to_row_major(workspace, received, need_.placement)
-                                              : received},
+        StoredArray{specs_[i].column_major ? to_row_major(workspace, received, need_.placement)
+                                           : received},
         Sharing::kShared, true};
   }
 }

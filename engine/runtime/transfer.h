@@ -23,7 +23,7 @@ class Workspace;
 class Upload {
  public:
   /// Makes every check that needs no data.
-  Upload(Machine& machine, std::vector<ArraySpec> arrays, UploadOptions options);
+  Upload(Machine& machine, std::vector<ArraySpec> arrays, PutOptions options);
 
   const Request& request() const { return request_; }
   const Claims& claims() const { return claims_; }

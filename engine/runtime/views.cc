@@ -117,10 +117,10 @@ void write_into(Workspace& workspace, const ArrayView& from, const Operand& outp
   copy_view(workspace, from, resolve_output(workspace.update(*output.name()), output), log);
 }
 
-void fill_with_zeros(Workspace& workspace, const ArrayView& view) {
+void fill_with_zeros(Schedule& schedule, const ArrayView& view) {
   Graph graph;
   const NodeId zero = graph.constant_from_bits(0, view.dtype);
-  schedule_expression(workspace.schedule(), graph, zero, {}, view);
+  schedule_expression(schedule, graph, zero, {}, view);
 }
 
 void schedule_expression(Schedule& schedule, const Graph& graph, NodeId value,

@@ -30,7 +30,7 @@ void copy_view(Workspace& workspace, const ArrayView& from, const ArrayView& to,
 /// The same, into an output that exists, whose other elements stay.
 void write_into(Workspace& workspace, const ArrayView& from, const Operand& output, RouteLog& log);
 
-void fill_with_zeros(Workspace& workspace, const ArrayView& view);
+void fill_with_zeros(Schedule& schedule, const ArrayView& view);
 
 /// Computes a short expression on the device of `result`, which can address the sources.
 void schedule_expression(Schedule& schedule, const Graph& graph, NodeId value,

@@ -1,19 +1,27 @@
 #include "engine/runtime/waiters.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
+#include "engine/runtime/running_sum.h"
 
 namespace tensorhold {
 namespace {
 
-void check_expectation(const Expectation& expectation) {
-  if (expectation.groups == 0 && expectation.arrays == 0) return check_name(expectation.name);
-  if (expectation.groups != 0 && expectation.arrays != 0) {
-    reject("a wait counts either groups or arrays, not both");
+/// Contributions become the arrays that stand for them.
+Expectation check_expectation(Expectation expectation) {
+  const std::array counts = {expectation.groups, expectation.arrays, expectation.contributions};
+  const auto given = std::ranges::count_if(counts, [](std::size_t count) { return count > 0; });
+  if (given > 1) reject("a wait counts only one of groups, arrays and contributions");
+  given == 0 ? check_name(expectation.name) : check_group_name(expectation.name);
+  if (expectation.contributions > 0) {
+    expectation.name = RunningSum(expectation.name).weights;
+    expectation.arrays = std::exchange(expectation.contributions, 0);
   }
-  check_group_name(expectation.name);
+  return expectation;
 }
 
 }  // namespace
@@ -30,9 +38,8 @@ struct Waiters::Waiter {
 };
 
 void Waiters::add(Expectation expectation, const std::stop_token& stop, Done done) {
-  check_expectation(expectation);
   const auto waiter = std::make_shared<Waiter>();
-  waiter->expectation = std::move(expectation);
+  waiter->expectation = check_expectation(std::move(expectation));
   waiter->done = std::move(done);
   const auto cancel = [this](Waiter& cancelled) {
     if (!cancelled.entry) return;

@@ -30,14 +30,14 @@ func upload(ctx context.Context, hold pb.TensorholdServiceClient, name string, v
 	if err := binary.Write(&data, binary.LittleEndian, values); err != nil {
 		return err
 	}
-	stream, err := hold.Upload(ctx)
+	stream, err := hold.Put(ctx)
 	if err != nil {
 		return err
 	}
 	spec := &pb.ArraySpec{Name: name, Dtype: pb.Dtype_DTYPE_FLOAT32, Shape: []int64{int64(len(values))}}
-	err = stream.Send(&pb.UploadRequest{Arrays: []*pb.ArraySpec{spec}})
+	err = stream.Send(&pb.PutRequest{Arrays: []*pb.ArraySpec{spec}})
 	for err == nil && data.Len() > 0 {
-		err = stream.Send(&pb.UploadRequest{Data: data.Next(chunkBytes)})
+		err = stream.Send(&pb.PutRequest{Data: data.Next(chunkBytes)})
 	}
 	// EOF means that the server has answered early, and its answer says why.
 	if err == nil || err == io.EOF {
@@ -47,7 +47,7 @@ func upload(ctx context.Context, hold pb.TensorholdServiceClient, name string, v
 }
 
 func download(ctx context.Context, hold pb.TensorholdServiceClient, name string) ([]float32, error) {
-	stream, err := hold.Download(ctx, &pb.DownloadRequest{Name: name})
+	stream, err := hold.Get(ctx, &pb.GetRequest{Name: name})
 	if err != nil {
 		return nil, err
 	}

@@ -15,16 +15,16 @@ CHUNK_BYTES = 1 << 20
 def upload(hold, name, values)
   data = values.pack('e*')
   messages = Enumerator.new do |stream|
-    stream << V1::UploadRequest.new(arrays: [{ name:, dtype: :DTYPE_FLOAT32, shape: [values.size] }])
+    stream << V1::PutRequest.new(arrays: [{ name:, dtype: :DTYPE_FLOAT32, shape: [values.size] }])
     (0...data.bytesize).step(CHUNK_BYTES) do |offset|
-      stream << V1::UploadRequest.new(data: data.byteslice(offset, CHUNK_BYTES))
+      stream << V1::PutRequest.new(data: data.byteslice(offset, CHUNK_BYTES))
     end
   end
-  hold.upload(messages)
+  hold.put(messages)
 end
 
 def download(hold, name)
-  hold.download(V1::DownloadRequest.new(name:)).map(&:data).join.unpack('e*')
+  hold.get(V1::GetRequest.new(name:)).map(&:data).join.unpack('e*')
 end
 
 hold = V1::TensorholdService::Stub.new(ARGV.fetch(0, '127.0.0.1:50051'), :this_channel_is_insecure)

@@ -36,7 +36,7 @@ TEST_F(CppClient, RunsARoundOfContributions) {
     hold.contribute("sum/", {{"w", floats({1, 2})}}, 3);
     hold.contribute("sum/", {{"w", floats({5, 2})}}, 1, "second");
   });
-  EXPECT_EQ(hold.wait({.name = "sum/weights/", .arrays = 2}).names.back(), "sum/weights/second");
+  EXPECT_EQ(hold.wait({.name = "sum/", .contributions = 2}).names.back(), "sum/weights/second");
   hold.run("running_mean", {"sum/"}, {"next/"});
   const Version version = hold.rename("next/", "model/");
   EXPECT_EQ(hold.stat_group("model/").version, version);
@@ -52,7 +52,7 @@ TEST_F(CppClient, TakesItsScratchArraysWithIt) {
   {
     const Client other(server.address());
     other.put("x", floats({1}), {.lifetime = other.scratch()});
-    EXPECT_TRUE(hold.stat("x").is_scratch);
+    EXPECT_TRUE(hold.stat("x").scratch);
   }
   EXPECT_TRUE(eventually([&] { return hold.list().empty(); }));
 }
@@ -99,7 +99,7 @@ TEST_F(CppClient, StoresNothingIfTheSourceOfAnUploadFails) {
   const ArraySpec spec{"x", {Dtype::kUint8, {5 * kMiB}}};
   int calls = 0;
   expect_error(ErrorCode::kDataLoss, "bad disk", [&] {
-    hold.upload(std::span(&spec, 1), [&](std::size_t, std::span<std::byte>) {
+    hold.put(std::span(&spec, 1), [&](std::size_t, std::span<std::byte>) {
       if (++calls == 3) throw Error(ErrorCode::kDataLoss, "bad disk");
     });
   });

@@ -69,12 +69,12 @@ TEST_P(CppTransfers, MoveArraysThatLieInAnAllocation) {
 TEST_P(CppTransfers, StreamInOrderAndReadOneVersion) {
   const ArraySpec spec{"x", large.type()};
   std::size_t next = 0;
-  hold.upload(std::span(&spec, 1), [&](std::size_t offset, std::span<std::byte> buffer) {
+  hold.put(std::span(&spec, 1), [&](std::size_t offset, std::span<std::byte> buffer) {
     EXPECT_EQ(std::exchange(next, offset + buffer.size()), offset);
     std::ranges::copy(large.bytes().subspan(offset, buffer.size()), buffer.begin());
   });
   std::vector<std::byte> bytes(large.bytes().size());
-  hold.download({"x"}, [&](std::span<const ArrayInfo>, const ByteReader& read) {
+  hold.get({"x"}, [&](std::span<const ArrayInfo>, const ByteReader& read) {
     read(std::span(bytes).first(3));
     hold.run("copy", {0}, {Operand("x").subscript({Ellipsis{}})});
     read(std::span(bytes).subspan(3));
@@ -85,7 +85,7 @@ TEST_P(CppTransfers, StreamInOrderAndReadOneVersion) {
 
 TEST_P(CppTransfers, LetGoOfADownloadThatIsLeftUnread) {
   hold.put("x", large);
-  hold.download({"x"}, [](std::span<const ArrayInfo>, const ByteReader& read) {
+  hold.get({"x"}, [](std::span<const ArrayInfo>, const ByteReader& read) {
     std::byte first{};
     read({&first, 1});
   });

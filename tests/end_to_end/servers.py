@@ -63,7 +63,7 @@ class Server(contextlib.AbstractContextManager):
 
     def bytes_moved(self):
         """Between the server and its clients, by path."""
-        found = re.findall(r'bytes_total\{path="(\w+load)"\} (\S+)', self.scrape())
+        found = re.findall(r'bytes_total\{path="(\w+_(?:put|get))"\} (\S+)', self.scrape())
         return {path: int(float(count)) for path, count in found}
 
     def freeze(self):

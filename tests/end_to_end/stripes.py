@@ -46,15 +46,13 @@ class Transfer:
         unary(self.channel, "CopyStripe", request)
 
 
-class OpenUpload(Transfer):
+class OpenPut(Transfer):
     def __init__(self, channel, size, name="x", **options):
         self.channel = channel
         self.outbox = queue.SimpleQueue()
         spec = pb.ArraySpec(name=name, dtype=pb.DTYPE_UINT8, shape=[size])
-        self.outbox.put(pb.OpenUploadRequest(options=pb.UploadOptions(**options), arrays=[spec]))
-        send = channel.stream_stream(
-            SERVICE + "OpenUpload", serialize, pb.OpenUploadResponse.FromString
-        )
+        self.outbox.put(pb.OpenPutRequest(options=pb.PutOptions(**options), arrays=[spec]))
+        send = channel.stream_stream(SERVICE + "OpenPut", serialize, pb.OpenPutResponse.FromString)
         self.call = send(iter(self.outbox.get, None), timeout=120)
         self.ticket = next(self.call).ticket
 
@@ -64,17 +62,15 @@ class OpenUpload(Transfer):
         return next(self.call).version
 
     def commit(self):
-        return self.end(pb.OpenUploadRequest(commit=True))
+        return self.end(pb.OpenPutRequest(commit=True))
 
     def cancel(self):
         self.call.cancel()
         self.outbox.put(None)
 
 
-class OpenDownload(Transfer):
+class OpenGet(Transfer):
     def __init__(self, channel, name="x"):
         self.channel = channel
-        self.call = replies(
-            channel, "Download", pb.DownloadRequest(name=name, stripe_above_bytes=0)
-        )
+        self.call = replies(channel, "Get", pb.GetRequest(name=name, stripe_above_bytes=0))
         self.ticket = next(self.call).ticket

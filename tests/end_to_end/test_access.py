@@ -17,7 +17,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 import tensorhold
 from arrays import assert_same_bits
 from servers import BIN, METRICS, Server, fail_to_start, run_command, wait_until
-from stripes import SERVICE, OpenDownload, OpenUpload
+from stripes import SERVICE, OpenGet, OpenPut
 from tensorhold import Op, Tls
 from tensorhold.v1 import tensorhold_pb2 as pb
 
@@ -202,7 +202,7 @@ def test_a_request_id_does_not_bring_the_reply_to_another_prefix(guarded, admin)
 def test_a_ticket_serves_only_the_token_that_got_it(guarded, admin):
     with guarded.open_channel() as channel:
         owner, stranger = Bearer(channel, ADMIN), Bearer(channel, TEAM)
-        upload, download = OpenUpload(owner, 1), OpenDownload(owner, "private")
+        upload, download = OpenPut(owner, 1), OpenGet(owner, "private")
         upload.channel = download.channel = stranger
         for use in (lambda: upload.write(0, b"!"), lambda: download.read(0, 8)):
             with pytest.raises(grpc.RpcError, match="FAILED_PRECONDITION"):
@@ -215,7 +215,7 @@ def test_a_ticket_serves_only_the_token_that_got_it(guarded, admin):
 
 @pytest.mark.parametrize("shared_memory", [True, False])
 def test_large_transfers_carry_the_token(guarded, admin, shared_memory, tmp_path):
-    path = "shared_upload" if shared_memory else "network_upload"
+    path = "shared_put" if shared_memory else "network_put"
     before = guarded.bytes_moved()[path]
     with guarded.connect(token=TEAM, shared_memory=shared_memory) as hold:
         hold.put("team/large", LARGE)

@@ -22,6 +22,7 @@ from servers import (
     wait_until,
 )
 from stripes import SERVICE
+from tensorhold._members import Members
 from tensorhold.v1 import tensorhold_pb2 as pb
 
 CLUSTERED = ["--cluster-interface", "lo"]
@@ -142,6 +143,17 @@ def test_two_servers_have_the_bits_of_a_local_op(cluster, addresses, library, op
         hold.put("theirs/", models[1])
         hold.run(op, ["m/", "theirs/"], ["local/"], weights=weights)
         assert_same_group(the_same_everywhere(pair, "out/"), hold.get("local/"))
+
+
+@pytest.mark.parametrize("idle", [0, -1])
+def test_a_server_without_weight_needs_no_arrays(cluster, library, idle):
+    model = {dtype.name: np.ones(100, dtype) for dtype in DTYPES}
+    deal(cluster, "m/", lambda _: model)
+    cluster.servers[idle].delete("m/")
+    weights = [3] * len(cluster.servers)
+    weights[idle] = 0
+    assert cluster.average("m/", weights=weights).library == library
+    assert_same_group(the_same_everywhere(cluster, "m/"), model)
 
 
 def test_sums_are_wide(cluster):
@@ -372,6 +384,45 @@ def test_a_stall_fails_the_others_within_the_deadline(fleet):
     assert cluster.accumulate("x").library == fleet.library
 
 
+def test_a_stall_while_it_forms_is_blamed_on_that_server_which_lives_on(hosts, monkeypatch):
+    victim = hosts.start_all()[0]
+    call_all = Members._call_all
+
+    def stall_first(*arguments):
+        victim.freeze()
+        return call_all(*arguments)
+
+    # Gloo picks by their ports who connects to whom, and only some picks are dangerous.
+    with monkeypatch.context() as patch:
+        patch.setattr(Members, "_call_all", stall_first)
+        for _ in range(12):
+            cluster = hosts.connect(timeout=0.6)
+            with pytest.raises(tensorhold.DeadlineExceededError, match=f"^server {victim.address}"):
+                cluster.average("x")
+            victim.process.send_signal(signal.SIGCONT)
+    deal(cluster := hosts.connect(), "x", lambda _: ONE)
+    cluster.accumulate("x")
+
+
+def test_cancelling_a_task_does_not_wait_for_a_stalled_server(hosts):
+    victim = hosts.start_all()[1]
+
+    async def work():
+        async with tensorhold.connect_cluster_async(hosts.addresses, timeout=600) as cluster:
+            tasks = [asyncio.ensure_future(cluster.average("x")) for _ in range(2)]
+            await asyncio.sleep(0.3)
+            for task in reversed(tasks):
+                task.cancel()
+                assert (await asyncio.wait([task], timeout=30))[0]
+                assert task.cancelled()
+
+    victim.freeze()
+    try:
+        asyncio.run(work())
+    finally:
+        victim.process.send_signal(signal.SIGCONT)
+
+
 def test_a_stop_ends_a_collective_cleanly(fleet):
     first = fleet.start_all()[0]
     cluster = fleet.connect()
@@ -381,6 +432,19 @@ def test_a_stop_ends_a_collective_cleanly(fleet):
         with pytest.raises(tensorhold.Error, match="every server keeps its old value"):
             running.result(30)
     assert first.process.wait(30) == 0
+
+
+def test_a_result_is_saved_like_any_write(hosts, tmp_path):
+    saving = hosts.start("--data-dir", tmp_path)
+    hosts.start()
+    deal(cluster := hosts.connect(), "x", lambda _: ONE)
+    cluster.servers[0].snapshot()
+    cluster.accumulate("x")
+    assert cluster.servers[0].snapshot().written_array_count == 1
+    saving.kill()
+    saving.process.wait()
+    with hosts.start("--data-dir", tmp_path).connect() as hold:
+        assert_same_bits(hold.get("x"), 2 * ONE)
 
 
 def test_a_server_without_room_refuses_for_all(hosts):

@@ -61,7 +61,7 @@ def test_a_round_needs_only_the_command(command, hold):
     np.savez("b.npz", w=np.float32([5]))
     assert "DEADLINE_EXCEEDED" in command("wait", "sum/", "--timeout", "0.05", status=1)
     with ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(command, "wait", "sum/weights/", "--arrays", "2", "--timeout", "60")
+        waiting = pool.submit(command, "wait", "sum/", "--contributions", "2", "--timeout", "60")
         command("contribute", "sum/", "a.npz", "--weight", "3", "--contributor", "a")
         command("contribute", "sum/", "b.npz", "--contributor", "b")
         assert waiting.result() == "sum/weights/a\nsum/weights/b\n"
@@ -111,3 +111,12 @@ def test_every_write_takes_an_id_and_preconditions(command, hold, request):
     assert "there is a group 'g/'" in command("rm", "g", status=1)
     command("rm", "g/", "--precondition", f"g/={version}")
     assert "g/" not in hold
+
+
+def test_it_has_the_verbs_of_the_other_clients(command, hold):
+    version = hold.put("g/", {"a": np.ones(2), "b": np.ones(2)})
+    assert command("stat", "g/").split()[4:] == ["g/", "2", "32", "B", str(version)]
+    assert command("stat", "g/a").split() == command("list", "g/a").split()
+    command("rename", "g/a", "a")
+    command("delete", "g/")
+    assert [info.name for info in hold.list()] == ["a"]

@@ -14,7 +14,7 @@ from tensorhold.v1 import tensorhold_pb2 as pb
 
 PROTO = ROOT / "proto"
 CONTRACT = "tensorhold/v1/tensorhold.proto"
-UPLOAD = "/tensorhold.v1.TensorholdService/Upload"
+UPLOAD = "/tensorhold.v1.TensorholdService/Put"
 
 STOCK_CLIENT = """
 import os, sys, grpc
@@ -23,13 +23,13 @@ assert pb.__file__.startswith(os.getcwd())
 
 stub = rpc.TensorholdServiceStub(grpc.insecure_channel(sys.argv[1]))
 data = os.urandom(30_000_001)
-stub.Upload(iter([
-    pb.UploadRequest(arrays=[pb.ArraySpec(name="x", dtype=pb.DTYPE_UINT8, shape=[len(data)])]),
-    *(pb.UploadRequest(data=data[i:i + 999_983]) for i in range(0, len(data), 999_983)),
+stub.Put(iter([
+    pb.PutRequest(arrays=[pb.ArraySpec(name="x", dtype=pb.DTYPE_UINT8, shape=[len(data)])]),
+    *(pb.PutRequest(data=data[i:i + 999_983]) for i in range(0, len(data), 999_983)),
 ]))
 x, y = pb.Operand(name="x"), pb.Operand(name="y")
 stub.Execute(pb.ExecuteRequest(ops=[pb.Op(name="average", inputs=[x, x], outputs=[y])]))
-assert b"".join(m.data for m in stub.Download(pb.DownloadRequest(name="y"))) == data
+assert b"".join(m.data for m in stub.Get(pb.GetRequest(name="y"))) == data
 """
 
 
@@ -40,11 +40,11 @@ def protoc():
 
 def declare(data=b"", dtype=pb.DTYPE_UINT8, shape=(4,), **fields):
     spec = pb.ArraySpec(name="x", dtype=dtype, shape=shape)
-    return pb.UploadRequest(arrays=[spec], data=data, **fields).SerializeToString()
+    return pb.PutRequest(arrays=[spec], data=data, **fields).SerializeToString()
 
 
 def more(**fields):
-    return pb.UploadRequest(**fields).SerializeToString()
+    return pb.PutRequest(**fields).SerializeToString()
 
 
 def test_generated_stubs_alone_move_a_large_array(server, hold, protoc, tmp_path):
@@ -80,8 +80,8 @@ BAD_UPLOADS = {
     "rank 33": [declare(shape=[1] * 33)],
     "declares 'x' twice": [declare(), declare()],
     "before the data": [declare(b"12"), declare()],
-    "only in the first message": [declare(), more(options=pb.UploadOptions())],
-    "no device 'tpu'": [declare(b"1234", options=pb.UploadOptions(device="tpu"))],
+    "only in the first message": [declare(), more(options=pb.PutOptions())],
+    "no device 'tpu'": [declare(b"1234", options=pb.PutOptions(device="tpu"))],
     "malformed": [declare(b"1234"), b"\xff\xff\xff"],
 }
 

@@ -63,7 +63,7 @@ def test_a_wait_times_out_and_says_what_for(hold):
     ("name", "options", "cause"),
     [
         ("x", {"groups": 1}, "does not end in '/'"),
-        ("g/", {"groups": 1, "arrays": 1}, "not both"),
+        ("g/", {"groups": 1, "arrays": 1}, "only one of"),
         ("g/", {"groups": 0}, "0 groups"),
         ("g/", {"newer_than": -1}, "newer_than must be"),
         ("g/", {"timeout": np.nan}, "timeout must be"),
@@ -126,9 +126,10 @@ def test_an_array_that_is_written_again_outlives_its_old_time(hold):
     ("op", "stays_limited"),
     [
         (Op("accumulate", ["y"], ["x"]), True),
-        (Op("average", ["x", "y"], attributes={"propagate": True}), True),
+        (Op("average", ["x", "y"], propagate=True), True),
         (Op("move", ["x"], device="cpu"), True),
-        (Op("add", ["x", 1], ["x"]), False),
+        (Op("add", ["x", 1], ["x"]), True),
+        (Op("add", ["y", 1], ["x"]), False),
         (Op("rename", ["y"], ["x"]), False),
     ],
     ids=lambda value: getattr(value, "name", value),
@@ -140,6 +141,64 @@ def test_changing_keeps_a_lifetime_and_replacing_ends_it(hold, op, stays_limited
     hold.execute([op])
     info = hold.stat("x")
     assert (info.scratch, info.ttl is not None) == (stays_limited, stays_limited)
+
+
+def test_a_lifetime_is_for_what_a_call_makes_and_not_for_what_it_changes(server, hold):
+    shared = ["added/w", "decoded", "stepped", "viewed"]
+    for name in shared:
+        hold.put(name, np.ones(2, "f4"))
+    hold.put("renewed", 1, ttl=100)
+    hold.put("remade", np.ones(2, "f4"))
+    with server.connect() as worker:
+        ops = [
+            Op("encode_threshold", ["decoded"], ["code"], threshold=1),
+            Op("decode_threshold", ["code"], ["decoded"]),
+            Op("add", [worker["added/"] * 2, 1], ["added/"]),
+            Op("subtract", ["stepped", "decoded"], ["stepped"]),
+            Op("copy", [0], [worker["viewed"][0]]),
+            Op("add", ["renewed", 1], ["renewed"]),
+            Op("delete", ["remade"]),
+            Op("accumulate", ["viewed"], ["remade"]),
+        ]
+        worker.execute(ops, ttl=3600, scratch=True)
+        assert {info.name for info in hold.list() if info.scratch} == {"code", "remade"}
+    wait_until(lambda: "code" not in hold)
+    assert [info.name for info in hold.list() if info.ttl is None] == shared
+    assert hold.stat("renewed").ttl > 3000
+
+
+@pytest.mark.parametrize("name", ["g/w", "g/"])
+def test_renaming_to_the_same_name_sets_a_lifetime(hold, name):
+    hold.put("g/w", 1)
+    hold.rename(name, name, ttl=3600)
+    assert hold.stat("g/w").ttl > 3000
+    hold.rename(name, name)
+    assert (hold.stat("g/w").ttl, hold.get("g/w")) == (None, 1)
+
+
+def test_a_wait_counts_contributions(hold):
+    hold.contribute("sum/", {"a": 1.0, "b": 2.0}, contributor="first")
+    with pytest.raises(tensorhold.DeadlineExceededError, match="2 contributions in 'sum/'"):
+        hold.wait("sum/", contributions=2, timeout=0.1)
+    version = hold.contribute("sum/", {"a": 1.0, "b": 2.0}, contributor="second")
+    names = ("sum/weights/first", "sum/weights/second")
+    assert hold.wait("sum/", contributions=2) == tensorhold.Arrival(version, names)
+
+
+@pytest.mark.parametrize("size", [3, 400_000])
+def test_a_put_runs_ops_in_its_own_step(hold, size):
+    hold.put("w", np.zeros(size))
+    step = [
+        Op("require_finite", ["g"]),
+        Op("subtract", ["w", hold["g"] * np.full(size, 2.0)], ["w"]),
+    ]
+    for value in (np.ones(size), hold["w"] * 0 + 1):
+        assert hold.put("g", value, ops=step, temporaries=["g"]) == hold.stat("w").version
+    with pytest.raises(tensorhold.InvalidArgumentError):
+        hold.put("g", np.full(size, np.nan), ops=step)
+    assert [info.name for info in hold.list()] == ["w"]
+    assert (hold.get("w") == -4).all()
+    assert hold.run("abs", ["w"], ["w"]).version == hold.stat("w").version
 
 
 def test_a_running_sum_has_the_lifetime_of_its_first_contribution(hold):

@@ -292,13 +292,13 @@ def test_average_names_what_the_files_do_not_share(command, hold):
     def refusal(*arguments):
         return command("average", "a.npz", *arguments, status=1)
 
-    assert "'head' is float64[2] in 'a.npz', but float64[3] in 'b.npz'; --shared" in refusal(
+    assert "'head' is float64[2] in 'a.npz', but float64[3] in 'b.npz'; --common" in refusal(
         "b.npz", "-o", "out.npz"
     )
-    assert "but float16[2] in 'half.npz'" in refusal("half.npz", "--shared", "-o", "out.npz")
+    assert "but float16[2] in 'half.npz'" in refusal("half.npz", "--common", "-o", "out.npz")
     assert "each of its 2 inputs, but got 1" in refusal("a.npz", "--weights", "1", "-o", "out.npz")
     assert "must end in .safetensors" in refusal("a.npz", "-o", "out.pt")
-    command("average", "a.npz", "b.npz", "--shared", "-o", "out.npz")
+    command("average", "a.npz", "b.npz", "--common", "-o", "out.npz")
     assert_same_group(dict(np.load("out.npz")), {"w": np.full(2, 0.5)})
 
 

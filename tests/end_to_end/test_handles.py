@@ -61,7 +61,7 @@ def test_an_expression_matches_numpy_and_is_one_request(hold, calls, expression)
         assert calls == []
         hold["y"] = handle
         read = np.asarray(handle)
-        assert calls == ["Execute", "Download"]
+        assert calls == ["Execute", "Get"]
         assert_same_bits(read, array)
         assert_same_bits(hold.get("y"), array)
         assert (handle.shape, handle.dtype, handle.ndim, handle.size) == (

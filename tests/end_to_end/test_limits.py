@@ -23,7 +23,7 @@ from servers import (
     run_command,
     wait_until,
 )
-from stripes import SERVICE, OpenUpload, replies, serialize, unary
+from stripes import SERVICE, OpenPut, replies, serialize, unary
 from tensorhold.v1 import tensorhold_pb2 as pb
 
 MIB = 1 << 20
@@ -83,11 +83,11 @@ def test_clients_killed_in_an_upload_leave_memory_as_it_was(server, hold, shared
 
 def test_a_deadline_frees_what_the_call_held(channel, hold):
     def stall():
-        yield pb.UploadRequest(arrays=[pb.ArraySpec(name="x", dtype=pb.DTYPE_INT8, shape=[MIB])])
+        yield pb.PutRequest(arrays=[pb.ArraySpec(name="x", dtype=pb.DTYPE_INT8, shape=[MIB])])
         wait_until(lambda: has_ended)
 
     has_ended = False
-    call = channel.stream_unary(SERVICE + "Upload", serialize).future(stall(), timeout=1)
+    call = channel.stream_unary(SERVICE + "Put", serialize).future(stall(), timeout=1)
     wait_until(lambda: memory_used(hold) == MIB or call.done())
     assert call.code() == grpc.StatusCode.DEADLINE_EXCEEDED
     wait_until(lambda: memory_used(hold) == 0)
@@ -107,7 +107,7 @@ def test_calls_past_the_limit_are_refused_until_one_ends():
         server.open_channel() as channel,
         server.connect() as hold,
     ):
-        uploads = [OpenUpload(channel, 1) for _ in range(2)]
+        uploads = [OpenPut(channel, 1) for _ in range(2)]
         with pytest.raises(tensorhold.ResourceExhaustedError, match="calls in progress"):
             hold.list()
         for upload in uploads:
@@ -133,7 +133,7 @@ def test_waits_past_the_limit_are_refused_and_work_goes_on(tmp_path):
 
 def test_uploads_that_fill_the_calls_leave_room_for_their_stripes():
     with Server("--devices", "cpu", "--max-calls", "1") as server, server.open_channel() as channel:
-        upload = OpenUpload(channel, 1)
+        upload = OpenPut(channel, 1)
         upload.write(0, b"!")
         assert upload.commit() > 0
 

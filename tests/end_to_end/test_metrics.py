@@ -35,21 +35,21 @@ def test_metrics_count_calls_ops_and_bytes():
     assert not any("secret" in series for series in found)
     expected = {
         'calls_total{code="NOT_FOUND",method="Stat"}': 1,
-        'call_duration_seconds_count{method="Upload"}': 2,
+        'call_duration_seconds_count{method="Put"}': 2,
         'ops_total{device="cpu",op="average",route="host"}': 1,
         'ops_total{device="cpu",op="rename",route="none"}': 1,
         'ops_total{device="cpu",op="contribute",route="host"}': 1,
-        'ops_total{device="cpu",op="upload",route="none"}': 2,
-        'ops_total{device="cpu",op="download",route="none"}': 1,
-        'transfer_bytes_total{path="network_upload"}': 88,
-        'transfer_bytes_total{path="network_download"}': 16,
+        'ops_total{device="cpu",op="put",route="none"}': 2,
+        'ops_total{device="cpu",op="get",route="none"}': 1,
+        'transfer_bytes_total{path="network_put"}': 88,
+        'transfer_bytes_total{path="network_get"}': 16,
         "arrays": 6,
     }
     assert {series: found["tensorhold_" + series] for series in expected} == expected
-    assert stats.bytes_by_path["network_upload"] == 88
+    assert stats.bytes_by_path["network_put"] == 88
     ops = {op.op: op for op in stats.ops}
     assert ops["average"].compute_seconds == ops["rename"].compute_seconds > 0
-    assert ops["upload"].transfer_seconds > ops["upload"].compute_seconds == 0
+    assert ops["put"].transfer_seconds > ops["put"].compute_seconds == 0
 
 
 def test_snapshots_have_an_age_and_failures(tmp_path):
@@ -157,7 +157,7 @@ def test_top_shows_the_load(busy):
     first, second = run_command(busy.address, "top", "--count", "2").split("\ntensorhold ")
     for frame in (first, second):
         assert re.search(r"^cpu +\[#* *\] +[\d.]+ \w+ ", frame, re.MULTILINE)
-        assert re.search(r"^shared_upload +[1-9][\d.]* [KMG]iB/s", frame, re.MULTILINE)
+        assert re.search(r"^shared_put +[1-9][\d.]* [KMG]iB/s", frame, re.MULTILINE)
         assert re.search(r"^average +\S+ +[1-9]", frame, re.MULTILINE)
 
 

@@ -59,7 +59,7 @@ def test_a_malformed_message_ends_a_pipeline_after_the_earlier_replies(channel, 
     call = channel.stream_stream(SERVICE + "Pipeline")(iter([b"", sound, b"\xff"]))
     outcomes = []
     with pytest.raises(grpc.RpcError, match="malformed"):
-        outcomes.extend(x for reply in call for x in pb.PipelineResponse.FromString(reply).outcomes)
+        outcomes.extend(x for reply in call for x in pb.PipelineResponse.FromString(reply).results)
     assert len(outcomes) == 3
 
 

@@ -101,7 +101,7 @@ def test_a_bad_put_names_its_cause(hold, name, value, cause):
 
 def test_a_fetch_that_no_reply_could_carry_changes_nothing(hold):
     hold.put("a", np.ones(1 << 20))
-    with pytest.raises(tensorhold.ResourceExhaustedError, match="download them instead"):
+    with pytest.raises(tensorhold.ResourceExhaustedError, match="get them instead"):
         hold.execute([Op("average", ["a"], ["b"])], fetch=["b"])
     assert "b" not in hold
 

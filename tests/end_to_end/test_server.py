@@ -80,17 +80,17 @@ def test_sigterm_gives_calls_in_progress_their_grace_period(finishes):
         server.open_channel() as channel,
     ):
         upload = channel.stream_unary(
-            "/tensorhold.v1.TensorholdService/Upload", pb.UploadRequest.SerializeToString
+            "/tensorhold.v1.TensorholdService/Put", pb.PutRequest.SerializeToString
         )
         outbox = queue.Queue()
         spec = pb.ArraySpec(name="x", dtype=pb.DTYPE_UINT8, shape=[2])
-        outbox.put(pb.UploadRequest(arrays=[spec], data=b"1"))
+        outbox.put(pb.PutRequest(arrays=[spec], data=b"1"))
         call = upload.future(iter(outbox.get, None))
         wait_until(lambda: memory_used(hold) == 2)
 
         server.process.terminate()
         wait_until(lambda: ("stopping on SIGTERM" if finishes else "stopped") in server.log)
-        outbox.put(pb.UploadRequest(data=b"2"))
+        outbox.put(pb.PutRequest(data=b"2"))
         outbox.put(None)
         assert (call.code() == grpc.StatusCode.OK) == finishes
 

@@ -14,7 +14,7 @@ import pytest
 import tensorhold
 from arrays import assert_same_bits
 from servers import BIN, METRICS, Server, memory_used, run_command, wait_until
-from stripes import OpenDownload, OpenUpload, replies, unary
+from stripes import OpenGet, OpenPut, replies, unary
 from tensorhold.v1 import tensorhold_pb2 as pb
 
 LARGE = np.arange(1_000_000.0)
@@ -52,11 +52,11 @@ def memory(channel, hold):
 def test_stripes_move_through_any_ranges(channel, hold, memory):
     with memory.fetch(memory.ticket) as file, mmap.mmap(file.fileno(), 16) as mapped:
         mapped[:] = b"0123456789abcdef"
-        upload = OpenUpload(channel, 6)
+        upload = OpenPut(channel, 6)
         upload.copy(1, 5, memory.range(13, 3), memory.range(0, 0), memory.range(1, 2))
         upload.write(0, b"!")
         upload.commit()
-        OpenDownload(channel).copy(0, 6, memory.range(10, 6))
+        OpenGet(channel).copy(0, 6, memory.range(10, 6))
         assert mapped[:] == b"0123456789!def12"
 
 
@@ -71,7 +71,7 @@ def test_stripes_move_through_any_ranges(channel, hold, memory):
 )
 def test_a_range_is_checked(channel, hold, memory, offset, size, cause):
     hold.put("x", np.ones(8, np.uint8))
-    for transfer in OpenUpload(channel, 8), OpenDownload(channel):
+    for transfer in OpenPut(channel, 8), OpenGet(channel):
         with pytest.raises(grpc.RpcError, match=cause):
             transfer.copy(0, 8, memory.range(offset, size))
         with pytest.raises(grpc.RpcError, match="no open shared memory"):
@@ -144,7 +144,7 @@ def test_shared_memory_stays_within_the_hosts_limit():
         with pytest.raises(tensorhold.ResourceExhaustedError, match="limit of 20000000"):
             hold.allocate(20_000_001, np.uint8)
         hold.put("x", LARGE)
-        assert (server.bytes_moved()["network_upload"], memory_used(hold)) == (LARGE.nbytes,) * 2
+        assert (server.bytes_moved()["network_put"], memory_used(hold)) == (LARGE.nbytes,) * 2
 
 
 def test_clients_use_grpc_if_the_server_shares_nothing(tmp_path):
@@ -158,8 +158,8 @@ def test_clients_use_grpc_if_the_server_shares_nothing(tmp_path):
         run_command(server.address, "get", "x", tmp_path / "x.npy")
         assert_same_bits(np.load(tmp_path / "x.npy"), LARGE)
         assert (
-            server.bytes_moved()["network_upload"]
-            == server.bytes_moved()["network_download"]
+            server.bytes_moved()["network_put"]
+            == server.bytes_moved()["network_get"]
             == LARGE.nbytes
         )
 
@@ -169,7 +169,7 @@ def test_a_unix_socket_serves_another_container_without_shared_memory(tmp_path):
     with Server("--devices", "cpu", *METRICS, listen=f"127.0.0.1:0,{address}") as server:
         with tensorhold.connect(address) as hold:
             hold.put("x", LARGE)
-        assert server.bytes_moved()["shared_upload"] == LARGE.nbytes
+        assert server.bytes_moved()["shared_put"] == LARGE.nbytes
 
         apart = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
         if subprocess.run([*apart, "true"], check=False).returncode:
@@ -180,7 +180,7 @@ def test_a_unix_socket_serves_another_container_without_shared_memory(tmp_path):
         subprocess.run([*apart, sys.executable, "-c", program], check=True)
         command = [BIN / "tensorhold", "--server", address, "get", "x", tmp_path / "x.npy"]
         subprocess.run([*apart, *command], check=True)
-        assert server.bytes_moved()["network_download"] == 2 * LARGE.nbytes
+        assert server.bytes_moved()["network_get"] == 2 * LARGE.nbytes
 
 
 def test_a_socket_is_taken_over_only_from_a_server_that_is_dead(tmp_path):

@@ -9,12 +9,12 @@ import pytest
 
 import tensorhold
 from servers import Server, memory_used, wait_until
-from stripes import SERVICE, OpenDownload, OpenUpload, replies, serialize
+from stripes import SERVICE, OpenGet, OpenPut, replies, serialize
 from tensorhold.v1 import tensorhold_pb2 as pb
 
 
 def test_stripes_in_any_order_appear_together_at_the_commit(channel, hold):
-    upload = OpenUpload(channel, 9)
+    upload = OpenPut(channel, 9)
     for offset, data in [(6, b"ghi"), (0, b"ab"), (2, b""), (2, b"cdef")]:
         upload.write(offset, data)
     assert "x" not in hold
@@ -36,7 +36,7 @@ def test_stripes_in_any_order_appear_together_at_the_commit(channel, hold):
     ],
 )
 def test_a_bad_stripe_is_refused_and_spoils_nothing(channel, hold, offset, data, size, cause):
-    upload = OpenUpload(channel, 8)
+    upload = OpenPut(channel, 8)
     upload.write(2, b"cd")
     with pytest.raises(grpc.RpcError, match=cause) as caught:
         upload.write(offset, data, size)
@@ -50,14 +50,14 @@ def test_a_bad_stripe_is_refused_and_spoils_nothing(channel, hold, offset, data,
 @pytest.mark.parametrize(
     ("ending", "cause"),
     [
-        ([pb.OpenUploadRequest(commit=True)], "no stripe has moved the 3 at offset 2"),
-        ([pb.OpenUploadRequest()], "must be the one message"),
+        ([pb.OpenPutRequest(commit=True)], "no stripe has moved the 3 at offset 2"),
+        ([pb.OpenPutRequest()], "must be the one message"),
         ([], "without `commit`"),
     ],
 )
 def test_an_upload_with_a_missing_range_stores_nothing(channel, hold, ending, cause):
     version = hold.put("x", np.ones(1))
-    upload = OpenUpload(channel, 8)
+    upload = OpenPut(channel, 8)
     upload.write(0, b"ab")
     upload.write(5, b"fgh")
     with pytest.raises(grpc.RpcError, match=cause):
@@ -68,11 +68,11 @@ def test_an_upload_with_a_missing_range_stores_nothing(channel, hold, ending, ca
 
 
 def test_a_stripe_that_dies_can_be_sent_again(channel, hold, server):
-    upload = OpenUpload(channel, 4)
-    before = server.bytes_moved()["network_upload"]
+    upload = OpenPut(channel, 4)
+    before = server.bytes_moved()["network_put"]
     call, outbox = upload.start_writing(0, 4)
     outbox.put(pb.WriteStripeRequest(data=b"XX"))
-    wait_until(lambda: server.bytes_moved()["network_upload"] == before + 2)
+    wait_until(lambda: server.bytes_moved()["network_put"] == before + 2)
     call.cancel()
     outbox.put(None)
 
@@ -89,7 +89,7 @@ def test_a_stripe_that_dies_can_be_sent_again(channel, hold, server):
 
 
 def test_a_stalled_stripe_does_not_keep_the_memory_of_its_upload(channel, hold):
-    upload = OpenUpload(channel, 1000)
+    upload = OpenPut(channel, 1000)
     call, outbox = upload.start_writing(0, 1000)
     upload.cancel()
     wait_until(lambda: memory_used(hold) == 0)
@@ -101,7 +101,7 @@ def test_a_stalled_stripe_does_not_keep_the_memory_of_its_upload(channel, hold):
 def test_a_download_is_of_one_version_whatever_is_written(channel, hold):
     data = np.arange(200, dtype=np.uint8)
     hold.put("x", data)
-    download = OpenDownload(channel)
+    download = OpenGet(channel)
     tail = download.read(150, 50)
     hold["x"] += 1
     middle = download.read(50, 100)
@@ -115,7 +115,7 @@ def test_a_download_is_of_one_version_whatever_is_written(channel, hold):
 
 
 def test_the_bytes_of_an_upload_cannot_be_read(channel, hold):
-    upload = OpenUpload(channel, 8)
+    upload = OpenPut(channel, 8)
     with pytest.raises(grpc.RpcError, match="for uploads, not downloads"):
         upload.read(0, 8)
     upload.cancel()
@@ -128,7 +128,7 @@ def test_a_contributor_that_stalls_is_passed():
         server.open_channel() as channel,
         tensorhold.connect(server.address, timeout=20) as hold,
     ):
-        stalled = OpenUpload(channel, 8 << 20, temporaries=["x"])
+        stalled = OpenPut(channel, 8 << 20, temporaries=["x"])
         hold.contribute("sum/", {"w": np.ones(2 << 20, np.float32)})
         assert stalled.call.is_active()
         stalled.cancel()
@@ -145,7 +145,7 @@ def test_readers_that_stall_hold_little_memory_and_delay_nobody():
         hold.put("small", np.ones(1 << 20, np.uint8))
         before = server.resident_bytes()
         # More of each than the server has threads.
-        calls = [replies(channel, "Download", pb.DownloadRequest(name="x")) for _ in range(40)]
+        calls = [replies(channel, "Get", pb.GetRequest(name="x")) for _ in range(40)]
         fetches = pb.PipelineRequest(requests=[pb.ExecuteRequest(fetch=["small"])] * 1000)
         pipeline = channel.stream_stream(SERVICE + "Pipeline", serialize)
         calls += [pipeline(itertools.repeat(fetches, 1000)) for _ in range(40)]
@@ -166,7 +166,7 @@ def test_a_stop_lets_a_striped_download_finish():
         tensorhold.connect(server.address) as hold,
     ):
         hold.put("x", np.ones(4, np.uint8))
-        download = OpenDownload(channel)
+        download = OpenGet(channel)
         server.process.terminate()
         wait_until(lambda: "stopping" in server.log)
         assert download.read(0, 4) == b"\1" * 4

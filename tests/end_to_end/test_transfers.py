@@ -41,7 +41,7 @@ def test_an_array_takes_the_way_that_was_asked_for(server, client, way, size):
     assert_same_bits(client.get("x"), noise(size))
     kind = "shared_" if size > 2 << 20 and not way else "network_"
     moved = {path: n - before[path] for path, n in server.bytes_moved().items() if n > before[path]}
-    assert moved == {kind + "upload": size, kind + "download": size}
+    assert moved == {kind + "put": size, kind + "get": size}
 
 
 def test_a_group_mixes_allocated_arrays_with_others(client):
@@ -125,7 +125,7 @@ def test_bad_settings_and_allocations_are_refused(hold):
 @pytest.mark.parametrize("size", [1, 127, 128, 16383, 16384, 1 << 20])
 def test_messages_of_data_are_protobufs_own(size):
     data = noise(size)
-    kind = pb.DownloadResponse
+    kind = pb.GetResponse
     (message,) = Tape([data[:1], data[1:]]).messages(kind.DATA_FIELD_NUMBER)
     assert message == kind(data=data.tobytes()).SerializeToString()
     other = kind(ticket="t", data=b"last").SerializeToString()

@@ -68,8 +68,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (size == 0) return 0;
   const Bytes bytes = std::as_bytes(std::span(data, size)).subspan(1);
   const std::size_t first_slice_bytes = (std::size_t{*data} * *data) + 1;
-  compare<v1::UploadRequest>(bytes, first_slice_bytes);
-  compare<v1::DownloadResponse>(bytes, first_slice_bytes);
+  compare<v1::PutRequest>(bytes, first_slice_bytes);
+  compare<v1::GetResponse>(bytes, first_slice_bytes);
   compare<v1::WriteStripeRequest>(bytes, first_slice_bytes);
   compare<v1::ReadStripeResponse>(bytes, first_slice_bytes);
   return 0;

@@ -75,7 +75,7 @@ class Target {
 
  private:
   grpc::Status call(const Method& method, const std::vector<std::string>& messages) {
-    static const std::set<std::string_view> kMayStayOpen = {"Download", "OpenSession",
+    static const std::set<std::string_view> kMayStayOpen = {"Get", "OpenSession",
                                                             "OpenSharedMemory", "Wait"};
     const std::string_view name = method.name();
     grpc::ClientContext context;

@@ -20,7 +20,7 @@ def outcome(read, *arguments):
 
 
 def compare(data):
-    for kind in pb.DownloadResponse, pb.ReadStripeResponse:
+    for kind in pb.GetResponse, pb.ReadStripeResponse:
         framed = b"".join(
             _tape.Tape([np.frombuffer(data, np.uint8)]).messages(kind.DATA_FIELD_NUMBER)
         )

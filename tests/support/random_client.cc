@@ -185,7 +185,7 @@ Words RandomClient::any_words() {
   return words;
 }
 
-Upload RandomClient::declare(const std::string& group, UploadOptions options) {
+Upload RandomClient::declare(const std::string& group, PutOptions options) {
   options.replace_group = group;
   Upload declared = engine_.declare_upload(
       {{group + "bias", ArrayType(Dtype::kInt32, {kBiasWords})},
@@ -195,7 +195,7 @@ Upload RandomClient::declare(const std::string& group, UploadOptions options) {
   return declared;
 }
 
-Version RandomClient::upload(const std::string& group, const Words& words, UploadOptions options) {
+Version RandomClient::upload(const std::string& group, const Words& words, PutOptions options) {
   Upload declared = declare(group, std::move(options));
   {
     Stripe stripe(declared.cargo());

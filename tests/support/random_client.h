@@ -52,8 +52,8 @@ class RandomClient {
   std::string any_device();
   Words any_words();
 
-  Upload declare(const std::string& group, UploadOptions options);
-  Version upload(const std::string& group, const Words& words, UploadOptions options);
+  Upload declare(const std::string& group, PutOptions options);
+  Version upload(const std::string& group, const Words& words, PutOptions options);
   std::pair<Version, Words> download(const std::string& group);
   void execute(std::vector<Op> ops, History::Effect effect);
 

@@ -12,7 +12,7 @@ ArrayFile open_npy(const std::shared_ptr<InputFile>& file) {
     return size;
   });
   file->expect_size(header.size_bytes + header.type.size_bytes());
-  return {.arrays = {{{"", header.type, header.is_column_major},
+  return {.arrays = {{{"", header.type, header.column_major},
                       [file, offset] { return reader_at(file, offset); },
                       header.is_big_endian}},
           .is_group = false};

@@ -98,7 +98,7 @@ class LiteralReader {
 NpyHeader parse_header(std::string_view text) {
   LiteralReader reader(text);
   std::optional<std::string_view> descr;
-  std::optional<bool> is_column_major;
+  std::optional<bool> column_major;
   std::optional<Shape> shape;
   reader.list("{", "}", [&] {
     const std::string_view key = reader.text();
@@ -107,7 +107,7 @@ NpyHeader parse_header(std::string_view text) {
       if (reader.accept("[")) reject("it holds records of several fields, not plain numbers");
       descr = reader.text();
     } else if (key == "fortran_order") {
-      is_column_major = reader.boolean();
+      column_major = reader.boolean();
     } else if (key == "shape") {
       Shape& extents = shape.emplace();
       reader.list("(", ")", [&] { extents.push_back(reader.integer()); });
@@ -115,9 +115,8 @@ NpyHeader parse_header(std::string_view text) {
       reject("its header has the unknown key {}", quote(key));
     }
   });
-  if (!descr || !is_column_major || !shape)
-    reject("its header lacks descr, fortran_order or shape");
-  return {ArrayType(dtype_from(*descr), *shape), descr->starts_with('>'), *is_column_major};
+  if (!descr || !column_major || !shape) reject("its header lacks descr, fortran_order or shape");
+  return {ArrayType(dtype_from(*descr), *shape), descr->starts_with('>'), *column_major};
 }
 
 std::string read_header_part(const ReadSome& file, std::size_t size) {

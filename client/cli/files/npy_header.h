@@ -13,7 +13,7 @@ namespace tensorhold::cli {
 struct NpyHeader {
   ArrayType type;
   bool is_big_endian = false;
-  bool is_column_major = false;
+  bool column_major = false;
   /// Of the header itself.
   std::size_t size_bytes = 0;
 };

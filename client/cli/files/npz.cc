@@ -77,7 +77,7 @@ FileArray open_entry(const Archive& archive, const zip_stat_t& stat) try {
   }
   std::string_view name = stat.name;
   if (name.ends_with(kEntrySuffix)) name.remove_suffix(kEntrySuffix.size());
-  return {{std::string(name), header.type, header.is_column_major},
+  return {{std::string(name), header.type, header.column_major},
           [archive, index = stat.index, entry = std::string(stat.name)] {
             return data_reader(archive, index, entry);
           },

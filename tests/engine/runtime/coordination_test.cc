@@ -31,7 +31,7 @@ struct Later {
 };
 
 Request add_one(RequestId id) {
-  return {.ops = {{"accumulate", {floats({1})}, {"count"}}}, .id = std::move(id)};
+  return {.ops = {{"accumulate", {floats({1})}, {"count"}}}, .request_id = std::move(id)};
 }
 
 TEST(Waits, SeeAStateThatTheNextWriteUndoes) {

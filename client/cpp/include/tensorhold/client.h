@@ -40,8 +40,8 @@ struct Tls {
   /// The authorities that may have signed the server's certificate. By default, the system's.
   std::string ca{};
   /// The client's own certificate and its key, for a server that asks for one.
-  std::string cert{};
-  std::string key{};
+  std::string client_cert{};
+  std::string client_key{};
   /// The name that the server's certificate must have. By default, the host in its address.
   std::string server_name{};
 };
@@ -101,8 +101,8 @@ class Allocation {
 
 /// The options of an upload that adds its arrays, which lie in kContribution, to a running sum. The
 /// op `contribute` describes the rest.
-UploadOptions contribution_to(const std::string& sum, double weight = 1,
-                              const std::string& contributor = {});
+PutOptions contribution_to(const std::string& sum, double weight = 1,
+                           const std::string& contributor = {});
 inline constexpr const char* kContribution = "~contribution/";
 
 /// A connection to a server, made on first use and again after a failure. Copies share it.
@@ -111,11 +111,14 @@ class Client {
  public:
   explicit Client(const std::string& address = kDefaultAddress, const ClientOptions& options = {});
 
-  Version put(const std::string& name, const Array& array, const UploadOptions& options = {}) const;
+  Version put(const std::string& name, const Array& array, const PutOptions& options = {}) const;
+
+  /// Stores arrays of any size with bounded memory. If `source` throws, nothing is stored.
+  Version put(std::span<const ArraySpec> arrays, const ByteSource& source,
+              const PutOptions& options = {}) const;
 
   /// Replaces the group `name`, which ends in '/', whole or not at all.
-  Version put_group(const std::string& name, const Group& members,
-                    UploadOptions options = {}) const;
+  Version put_group(const std::string& name, const Group& members, PutOptions options = {}) const;
 
   /// Adds a model to the running sum `sum`, whole or not at all.
   Version contribute(const std::string& sum, const Group& model, double weight = 1,
@@ -134,6 +137,9 @@ class Client {
 
   /// The same for a group, a view or an expression. For a retry, `place` is called again.
   std::vector<ArrayInfo> get(const Query& query, const Placer& place) const;
+
+  /// Reads an array or a group with bounded memory. For a retry, `receive` is called again.
+  void get(const Query& query, const Receiver& receive) const;
 
   /// Uninitialised memory. If it can be shared with the server, arrays in it move with no copy on
   /// the host; see Array::borrow. Otherwise it is ordinary memory.
@@ -180,13 +186,6 @@ class Client {
   ServerInfo info() const;
   Stats stats() const;
   std::vector<OpInfo> ops() const;
-
-  /// Stores arrays of any size with bounded memory. If `source` throws, nothing is stored.
-  Version upload(std::span<const ArraySpec> arrays, const ByteSource& source,
-                 const UploadOptions& options = {}) const;
-
-  /// Reads an array or a group with bounded memory. For a retry, `receive` is called again.
-  void download(const Query& query, const Receiver& receive) const;
 
  private:
   friend class Cluster;

@@ -27,8 +27,10 @@ from tensorhold._credentials import Tls
 from tensorhold._errors import (
     AbortedError,
     AlreadyExistsError,
+    DataLossError,
     DeadlineExceededError,
     Error,
+    FailedPreconditionError,
     InvalidArgumentError,
     NotFoundError,
     PermissionDeniedError,
@@ -54,6 +56,7 @@ from tensorhold._replies import (
     Stats,
 )
 from tensorhold._requests import Op
+from tensorhold._version import __version__
 
 __all__ = [
     "AbortedError",
@@ -67,9 +70,11 @@ __all__ = [
     "Client",
     "Cluster",
     "CollectiveReport",
+    "DataLossError",
     "DeadlineExceededError",
     "DeviceInfo",
     "Error",
+    "FailedPreconditionError",
     "GroupInfo",
     "Handle",
     "InvalidArgumentError",
@@ -89,6 +94,7 @@ __all__ = [
     "Tls",
     "UnauthenticatedError",
     "UnavailableError",
+    "__version__",
     "connect",
     "connect_async",
     "connect_cluster",

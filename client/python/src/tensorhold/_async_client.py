@@ -12,7 +12,7 @@ import numpy.typing as npt
 
 from tensorhold import _replies, _requests
 from tensorhold._arrays import Array, check_dtype, to_dense
-from tensorhold._calls import Calls, Execution
+from tensorhold._calls import Calls
 from tensorhold._channel import Attempt, Channel, Settings
 from tensorhold._credentials import Credentials, Tls
 from tensorhold._drivers import Asyncio
@@ -152,6 +152,8 @@ class AsyncClient:
         value: object,
         *,
         device: str | None = None,
+        ops: Iterable[Op] = (),
+        temporaries: Iterable[str] = (),
         preconditions: Mapping[str, int] | None = None,
         ttl: float | None = None,
         scratch: bool = False,
@@ -164,18 +166,19 @@ class AsyncClient:
             value: A NumPy array, a PyTorch tensor, anything with DLPack, or a handle. For a group,
                 a mapping of arrays, such as a state dict.
             device: Where to hold it. By default, the GPU with the most room, or else the host.
+            ops: Run as in `execute`, in the step that stores the value. If one fails, nothing is.
+            temporaries: As in `execute`. With `name` among them, the value only passes through.
         """
         terms = await self._calls.terms(preconditions, ttl, scratch, request_id)
         if isinstance(value, Handle):
             lowering = Lowering()
             lowering.assign(check_name(name), self._expression_of(value), device)
-            request = pb.ExecuteRequest(ops=lowering.ops, temporaries=lowering.temporaries, **terms)
-            return (await self._calls.execute(Execution(request, lowering, []))).version
+            execution = self._calls.prepare(ops, terms, temporaries, lowering=lowering)
+            return (await self._calls.execute(execution)).version
         arrays = _to_members(name, value)
         group = name if name.endswith("/") else ""
-        return await self._calls.upload(
-            arrays, pb.UploadOptions(device=check_name(device or ""), replace_group=group, **terms)
-        )
+        options = pb.PutOptions(device=check_name(device or ""), replace_group=group, **terms)
+        return await self._calls.put(arrays, options, self._calls.prepare(ops, {}, temporaries))
 
     async def contribute(
         self,
@@ -192,7 +195,7 @@ class AsyncClient:
         """Adds a model to a running sum, whole or not at all. Returns the sum's new version.
 
         The server keeps no copy of the model, and refuses one with a NaN or an infinity. The op
-        `running_mean` gives the mean, and `wait(name + "weights/", arrays=K)` waits for K models.
+        `running_mean` gives the mean, and `wait(name, contributions=K)` waits for K models.
 
         Args:
             name: The running sum, which is a group.
@@ -201,12 +204,14 @@ class AsyncClient:
             contributor: Who it is from. Each may contribute once.
             ttl: Like `scratch`, it is for the whole sum, and counts only in the first contribution.
         """
-        lowering = Lowering()
-        attributes: dict[str, Attribute] = {"weight": weight, "contributor": contributor}
-        lowering.add(Op("contribute", [_CONTRIBUTION], [check_name(name)], attributes))
+        if not isinstance(model, Mapping):
+            raise InvalidArgumentError("a contribution must be a mapping, such as a state dict")
+        op = Op("contribute", [_CONTRIBUTION], [name], weight=weight, contributor=contributor)
         terms = await self._calls.terms(preconditions, ttl, scratch, request_id)
-        options = pb.UploadOptions(ops=lowering.ops, temporaries=[_CONTRIBUTION], **terms)
-        return await self._calls.upload(_to_members(_CONTRIBUTION, model), options)
+        sequel = self._calls.prepare([op], {}, [_CONTRIBUTION])
+        return await self._calls.put(
+            _to_members(_CONTRIBUTION, model), pb.PutOptions(**terms), sequel
+        )
 
     async def get(
         self,
@@ -265,6 +270,7 @@ class AsyncClient:
         newer_than: int = 0,
         groups: int | None = None,
         arrays: int | None = None,
+        contributions: int | None = None,
         timeout: float | None = None,
     ) -> Arrival:
         """Blocks until an array or a group exists, or holds enough.
@@ -274,24 +280,26 @@ class AsyncClient:
             newer_than: Arrays of this version or an older one are treated as missing.
             groups: Waits for so many groups directly in `name`.
             arrays: Waits for so many arrays in it, at any depth.
+            contributions: Waits for so many to it, a running sum.
             timeout: Raises `DeadlineExceededError` after so many seconds. By default the client's.
         """
-        if 0 in (groups, arrays):
-            raise InvalidArgumentError("a wait cannot be for 0 groups or arrays")
+        asked = {"groups": groups, "arrays": arrays, "contributions": contributions}
+        counts = {noun: check_unsigned(n, noun) for noun, n in asked.items() if n is not None}
+        if 0 in counts.values():
+            raise InvalidArgumentError("a wait cannot be for 0 groups, arrays or contributions")
         if timeout == 0:
             raise InvalidArgumentError("no call fits in a timeout of 0; use stat to look at once")
         request = pb.WaitRequest(
             name=check_name(name),
             newer_than=check_unsigned(newer_than, "newer_than"),
-            groups=check_unsigned(groups or 0, "groups"),
-            arrays=check_unsigned(arrays or 0, "arrays"),
+            **counts,
         )
         try:
             reply = await self._channel.call(
                 "Wait", request, pb.WaitResponse, check_seconds(timeout, "timeout")
             )
         except DeadlineExceededError:
-            count = f"{groups} groups in " if groups else f"{arrays} arrays in " if arrays else ""
+            count = "".join(f"{n} {noun} in " for noun, n in counts.items())
             age = f", newer than version {newer_than}" if newer_than else ""
             raise DeadlineExceededError(f"timed out waiting for {count}{name!r}{age}") from None
         return Arrival(reply.version, tuple(reply.names))

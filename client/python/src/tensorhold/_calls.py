@@ -57,7 +57,7 @@ class Calls:
         if preconditions:
             terms["preconditions"] = _requests.encode_preconditions(preconditions)
         if request_id is not None:
-            terms["id"] = _requests.encode_id(request_id)
+            terms["request_id"] = _requests.encode_id(request_id)
         if ttl is not None or scratch:
             terms["lifetime"] = pb.Lifetime(
                 ttl_seconds=check_seconds(ttl, "ttl"),
@@ -71,9 +71,11 @@ class Calls:
         terms: Mapping[str, Any],
         temporaries: Iterable[str] = (),
         fetch: Iterable[str] = (),
+        *,
+        lowering: Lowering | None = None,
     ) -> Execution:
-        """Builds a request, and sends nothing."""
-        lowering = Lowering()
+        """Builds a request, after any ops that `lowering` has already, and sends nothing."""
+        lowering = lowering or Lowering()
         places = []
         for op in ops:
             for operand in (*listed(op.inputs), *listed(op.outputs)):
@@ -93,9 +95,14 @@ class Calls:
             reply = await self.channel.call("Execute", execution.request, pb.ExecuteResponse)
         return execution.decode(reply)
 
-    async def upload(self, arrays: Mapping[str, Array], options: pb.UploadOptions) -> int:
-        """Stores dense arrays, and returns their version."""
-        return await _transfers.upload(self.channel, self.regions, arrays, options)
+    async def put(
+        self, arrays: Mapping[str, Array], options: pb.PutOptions, sequel: Execution
+    ) -> int:
+        """Stores dense arrays and runs the ops of `sequel`, in one step. Returns their version."""
+        options.ops.extend(sequel.request.ops)
+        options.temporaries.extend(sequel.request.temporaries)
+        async with self._parked(sequel.lowering, options.ops):
+            return await _transfers.upload(self.channel, self.regions, arrays, options)
 
     async def download(self, expression: Expression, out: object = None) -> Any:  # noqa: ANN401
         """Returns an array, or a dict of them."""
@@ -150,10 +157,10 @@ class Calls:
         return dataclasses.replace(info, shape=hollow.shape, size_bytes=hollow.nbytes)
 
     @contextlib.asynccontextmanager
-    async def _query(self, value: Expression) -> AsyncIterator[pb.DownloadRequest]:
+    async def _query(self, value: Expression) -> AsyncIterator[pb.GetRequest]:
         lowering = Lowering()
         name = lowering.compute(value)
-        request = pb.DownloadRequest(name=name, ops=lowering.ops, temporaries=lowering.temporaries)
+        request = pb.GetRequest(name=name, ops=lowering.ops, temporaries=lowering.temporaries)
         async with self._parked(lowering, request.ops):
             yield request
 
@@ -173,9 +180,8 @@ class Calls:
         group = prefix + lowering.parking
         arrays = {group + member: array for member, array in lowering.too_large.items()}
         try:
-            await self.upload(
-                arrays, pb.UploadOptions(lifetime=pb.Lifetime(ttl_seconds=_PARKING_SECONDS))
-            )
+            options = pb.PutOptions(lifetime=pb.Lifetime(ttl_seconds=_PARKING_SECONDS))
+            await _transfers.upload(self.channel, self.regions, arrays, options)
             yield
         finally:
             request = pb.DeleteRequest(names=[group], missing_ok=True)

@@ -207,9 +207,9 @@ class Channel:
 
         async def run(attempt: Attempt) -> bytes:
             if isinstance(request, (pb.ExecuteRequest, pb.DeleteRequest)):
-                attempt.stamp(request.id)
-            elif isinstance(request, pb.UploadRequest):
-                attempt.stamp(request.options.id)
+                attempt.stamp(request.request_id)
+            elif isinstance(request, pb.PutRequest):
+                attempt.stamp(request.options.request_id)
             send = self.unary(method)
             return await self.driver.call(send, request.SerializeToString(), attempt.seconds_left())
 

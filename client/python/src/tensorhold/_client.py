@@ -54,7 +54,7 @@ class Client:
 
     The calls that write share these options:
         preconditions: The versions that arrays or groups must have, with 0 for "must not exist".
-        ttl: Has what the call writes deleted after so many seconds.
+        ttl: Has what the call makes or replaces deleted after so many seconds.
         scratch: Has it deleted when this client closes, dies or loses its connection.
         request_id: Makes the write count once, even if another process sends it, for as long as the
             server remembers it: 10 minutes, unless it is very busy.

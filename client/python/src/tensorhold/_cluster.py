@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -100,38 +99,39 @@ class _Core(Generic[_Client]):
         self, name: str, output: str | None = None, *, weights: Sequence[float] | None = None
     ) -> CollectiveReport:
         """Gives every server the mean of their arrays, with a weight for each server."""
-        return await self._run("average", name, output, weights=weights)
+        return await self.run("average", name, output, weights=weights)
 
     async def accumulate(
         self, name: str, output: str | None = None, *, weights: Sequence[float] | None = None
     ) -> CollectiveReport:
         """Gives every server the sum of their arrays, with a weight for each server."""
-        return await self._run("accumulate", name, output, weights=weights)
+        return await self.run("accumulate", name, output, weights=weights)
 
     async def broadcast(
         self, name: str, output: str | None = None, *, source: int = 0
     ) -> CollectiveReport:
         """Gives every server the arrays of the one at the place `source`. The rest need none."""
-        return await self._run("broadcast", name, output, source=source)
+        return await self.run("broadcast", name, output, source=source)
 
     async def concat(
         self, name: str, output: str | None = None, *, axis: int = 0
     ) -> CollectiveReport:
         """Gives every server all their arrays, joined in the order of the servers."""
-        return await self._run("concat", name, output, axis=axis)
+        return await self.run("concat", name, output, axis=axis)
 
-    async def _run(
-        self, op: str, name: str, output: str | None, **attributes: Attribute
+    async def run(
+        self, op: str, name: str, output: str | None = None, **attributes: Attribute
     ) -> CollectiveReport:
+        """Runs any of them, by name."""
         request = pb.Op(
             name=op,
             inputs=[pb.Operand(name=check_name(name))],
             outputs=[] if output is None else [pb.Operand(name=check_name(output))],
             attributes=encode_attributes(attributes),
         )
-        cancelled = threading.Event()
+        attempt = self._members.new_attempt()
         replies = await self._driver.run(
-            lambda: self._members.run(request, cancelled), lambda: self._members.cancel(cancelled)
+            lambda: self._members.run(request, attempt), attempt.cancel
         )
         versions = tuple(reply.version for reply in replies)
         return CollectiveReport(versions, replies[0].library, replies[0].fallback)
@@ -188,3 +188,4 @@ class Cluster:
     accumulate = blocking(_Core[Client].accumulate)
     broadcast = blocking(_Core[Client].broadcast)
     concat = blocking(_Core[Client].concat)
+    run = blocking(_Core[Client].run)

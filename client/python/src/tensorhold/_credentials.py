@@ -22,9 +22,9 @@ class Tls:
 
     ca: _Path = None
     """The authorities that may have signed the server's certificate. By default, gRPC's."""
-    cert: _Path = None
+    client_cert: _Path = None
     """The client's own certificate, for a server that asks for one."""
-    key: _Path = None
+    client_key: _Path = None
     """Its private key, unencrypted."""
     server_name: str | None = None
     """The name that the server's certificate must have. By default, the host in its address."""
@@ -32,9 +32,9 @@ class Tls:
 
 def _read_files(tls: Tls) -> tuple[bytes | None, ...]:
     """Returns them in gRPC's order. It would only log a mistake, and then fail to connect."""
-    if (tls.cert is None) != (tls.key is None):
+    if (tls.client_cert is None) != (tls.client_key is None):
         raise InvalidArgumentError("a certificate and its key go together, and only one was given")
-    paths = (tls.ca, tls.key, tls.cert)
+    paths = (tls.ca, tls.client_key, tls.client_cert)
     if any("-----BEGIN" in str(path) for path in paths):
         raise InvalidArgumentError("Tls takes the paths of files, and not their content")
     try:
@@ -47,9 +47,11 @@ def _read_files(tls: Tls) -> tuple[bytes | None, ...]:
     try:
         if tls.ca is not None:
             checker.load_verify_locations(tls.ca)
-        complaint = f"{str(tls.key)!r} is not the unencrypted key of {str(tls.cert)!r}"
-        if tls.cert is not None:
-            checker.load_cert_chain(tls.cert, tls.key, password="")
+        complaint = (
+            f"{str(tls.client_key)!r} is not the unencrypted key of {str(tls.client_cert)!r}"
+        )
+        if tls.client_cert is not None:
+            checker.load_cert_chain(tls.client_cert, tls.client_key, password="")
     except ssl.SSLError:
         raise InvalidArgumentError(complaint) from None
     return content

@@ -45,6 +45,18 @@ class AbortedError(Error):
     code = grpc.StatusCode.ABORTED
 
 
+class FailedPreconditionError(Error):
+    """The client, its session or its cluster has ended; or the server lacks a flag for that."""
+
+    code = grpc.StatusCode.FAILED_PRECONDITION
+
+
+class DataLossError(Error):
+    """A device failed while it was rewriting that array."""
+
+    code = grpc.StatusCode.DATA_LOSS
+
+
 class ResourceExhaustedError(Error):
     """Memory, the disk, or one of the server's limits, ran out."""
 

@@ -11,12 +11,13 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
-from tensorhold._channel import Channel, Replies
+from tensorhold._channel import Attempt, Channel, Replies
 from tensorhold._drivers import Blocking
 from tensorhold._errors import Error, Outcome, error_of, make_error
 from tensorhold.v1 import tensorhold_pb2 as pb
 
 _UNCHANGED = "tensorhold-unchanged"
+_POLL_SECONDS = 0.05
 _MAX_SERVERS_TO_NAME = 8
 _PHRASES: dict[Outcome, str] = {
     "old": "the old value is on",
@@ -41,7 +42,6 @@ class Members:
         self._addresses = [channel.settings.address for channel in channels]
         self._timeout = timeout
         self._turn = threading.Lock()
-        self._running: threading.Event | None = None
         self._tickets: list[str] = []
         self._calls: list[Replies] = []
         """A server is in the cluster for as long as its call is open."""
@@ -54,39 +54,38 @@ class Members:
         for channel in self._channels:
             channel.close()
 
-    def cancel(self, cancelled: threading.Event) -> None:
-        """Cancels the `run` that was given the event, and no other. Any thread may call it."""
-        cancelled.set()
-        if self._running is cancelled:
-            self._disband()
-
     def _disband(self) -> None:
-        """Ends the cluster, and so the servers' waits for each other."""
+        """Ends the cluster, and so the servers' waits for each other. Any thread may call it."""
         for call in self._calls.copy():
             call.cancel()
 
-    def run(self, op: pb.Op, cancelled: threading.Event) -> list[pb.RunCollectiveResponse]:
+    def run(self, op: pb.Op, attempt: Attempt) -> list[pb.RunCollectiveResponse]:
         """Runs a collective, after forming the cluster if there is none or it has ended."""
-        outcomes: list[Outcome] = ["old"] * len(self._channels)
-        with self._turn, self._explaining(outcomes):
-            self._running = cancelled
-            deadline = time.monotonic() + self._timeout
-            if not self._calls or not all(call.is_active() for call in self._calls):
-                self._form(deadline)
-            if cancelled.is_set():
-                raise make_error(grpc.StatusCode.CANCELLED, "the call was cancelled")
-            requests = [pb.RunCollectiveRequest(ticket=x, op=op) for x in self._tickets]
-            answers = self._call_all("RunCollective", requests, deadline)
-            for answer in answers:
-                outcomes[answer.rank] = answer.outcome
-            # A server that has not answered is the likeliest cause of the others' failures.
-            _raise_first(sorted(answers, key=lambda answer: answer.outcome != "unknown"))
+        while not self._turn.acquire(timeout=_POLL_SECONDS):
+            attempt.check_not_cancelled()
+        try:
+            outcomes: list[Outcome] = ["old"] * len(self._channels)
+            with self._explaining(outcomes), attempt.on_cancel(self._disband):
+                deadline = time.monotonic() + self._timeout
+                if not self._calls or not all(call.is_active() for call in self._calls):
+                    self._form(deadline, attempt)
+                requests = [pb.RunCollectiveRequest(ticket=x, op=op) for x in self._tickets]
+                answers = self._call_all("RunCollective", requests, deadline)
+                for answer in answers:
+                    outcomes[answer.rank] = answer.outcome
+                _raise_cause(answers)
+        finally:
+            self._turn.release()
         answers.sort(key=lambda answer: answer.rank)
         return [pb.RunCollectiveResponse.FromString(answer.reply) for answer in answers]
 
+    def new_attempt(self) -> Attempt:
+        """Returns what cancels one `run`, and no other."""
+        return Attempt(self._channels[0], None, 0)
+
     @contextlib.contextmanager
     def _explaining(self, outcomes: Sequence[Outcome]) -> Iterator[None]:
-        """Ends the cluster after any failure, and has an error say what each server is left with."""
+        """Ends the cluster after any failure, and has an error say what each server has."""
         try:
             yield
         except BaseException as failure:
@@ -109,10 +108,11 @@ class Members:
                 clauses.append(f"{phrase} {', '.join(named)}")
         return "; ".join(clauses)
 
-    def _form(self, deadline: float) -> None:
+    def _form(self, deadline: float, attempt: Attempt) -> None:
         self._disband()
         self._calls = []
-        introductions = [self._open(rank, deadline) for rank in range(len(self._channels))]
+        introductions = [self._open(rank, deadline, attempt) for rank in range(len(self._channels))]
+        attempt.check_not_cancelled()
         self._tickets = [introduction.ticket for introduction in introductions]
         requests = [
             pb.ConnectClusterRequest(
@@ -120,13 +120,15 @@ class Members:
             )
             for rank, ticket in enumerate(self._tickets)
         ]
-        _raise_first(self._call_all("ConnectCluster", requests, deadline))
+        _raise_cause(self._call_all("ConnectCluster", requests, deadline))
 
-    def _open(self, rank: int, deadline: float) -> pb.OpenClusterResponse:
-        request = pb.OpenClusterRequest(servers=self._addresses, rank=rank)
-        opening = self._channels[rank].perform(
-            lambda attempt: attempt.hold_open("OpenCluster", request), _seconds_until(deadline)
-        )
+    def _open(self, rank: int, deadline: float, whole: Attempt) -> pb.OpenClusterResponse:
+        def hold_open(attempt: Attempt) -> tuple[bytes, Replies]:
+            with whole.on_cancel(attempt.cancel):
+                request = pb.OpenClusterRequest(servers=self._addresses, rank=rank)
+                return attempt.hold_open("OpenCluster", request)
+
+        opening = self._channels[rank].perform(hold_open, _seconds_until(deadline))
         try:
             reply, call = Blocking().finish(opening)
         except Error as error:
@@ -164,7 +166,8 @@ def _seconds_until(deadline: float) -> float:
     return max(deadline - time.monotonic(), 0)
 
 
-def _raise_first(answers: Sequence[_Answer]) -> None:
-    for answer in answers:
+def _raise_cause(answers: Sequence[_Answer]) -> None:
+    """A server that has not answered is the likeliest cause of the others' failures."""
+    for answer in sorted(answers, key=lambda answer: answer.outcome != "unknown"):
         if answer.error is not None:
             raise answer.error

@@ -102,7 +102,7 @@ class _Stream:
         error = make_error(grpc.StatusCode.INTERNAL, "the server's replies do not fit the requests")
         try:
             for message in self.call:
-                for outcome in pb.PipelineResponse.FromString(message).outcomes:
+                for outcome in pb.PipelineResponse.FromString(message).results:
                     self._answer(outcome)
         except grpc.RpcError as cause:
             error = self._abort_reason or error_of(cause)
@@ -115,7 +115,7 @@ class _Stream:
                 future.set_exception(make_error(error.code, str(error)))
             self.ended.set_result(None)
 
-    def _answer(self, outcome: pb.Outcome) -> None:
+    def _answer(self, outcome: pb.PipelineResult) -> None:
         execution, future, size = self._unanswered[0]
         response = None if outcome.HasField("failure") else execution.decode(outcome.response)
         with self._changed:

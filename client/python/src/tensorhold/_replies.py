@@ -52,6 +52,8 @@ class OpReport:
     route: str
     peer_bytes: int
     staged_bytes: int
+    version: int
+    """Of every array that the call wrote, or 0."""
 
 
 @dataclass(frozen=True)
@@ -189,15 +191,16 @@ def decode_stat(reply: pb.StatResponse) -> ArrayInfo | GroupInfo:
 
 def decode_response(response: pb.ExecuteResponse, places: Iterable[int]) -> Response:
     """Decodes the reply to Execute, with the reports of the ops at those places."""
+    version = response.version
     reports = tuple(
-        OpReport(tuple(r.devices), _word("Route", r.route), r.peer_bytes, r.staged_bytes)
+        OpReport(tuple(r.devices), _word("Route", r.route), r.peer_bytes, r.staged_bytes, version)
         for r in map(response.reports.__getitem__, places)
     )
     fetched = {
         f.info.name: np.frombuffer(bytearray(f.data), dtype_of(f.info.dtype)).reshape(f.info.shape)
         for f in response.fetched
     }
-    return Response(response.version, reports, fetched)
+    return Response(version, reports, fetched)
 
 
 def decode_server_info(info: pb.GetServerInfoResponse) -> ServerInfo:

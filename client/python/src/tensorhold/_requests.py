@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
@@ -29,15 +29,27 @@ Attribute: TypeAlias = (
 """None stands for an attribute that is not given."""
 
 
-@dataclass(frozen=True)
+@dataclass(init=False)
 class Op:
-    """One step of a request; `Client.run` describes the fields."""
+    """One step of a request, as `Client.run` takes it. Attributes are keywords, or a mapping."""
 
     name: str
-    inputs: Sequence[Operand] = ()
-    outputs: Sequence[Output] = ()
-    attributes: Mapping[str, Attribute] = field(default_factory=dict)
-    device: str | None = None
+    inputs: Sequence[Operand]
+    outputs: Sequence[Output]
+    attributes: Mapping[str, Attribute]
+    device: str | None
+
+    def __init__(
+        self,
+        name: str,
+        inputs: Sequence[Operand] = (),
+        outputs: Sequence[Output] = (),
+        attributes: Mapping[str, Attribute] | None = None,
+        device: str | None = None,
+        **keywords: Attribute,
+    ) -> None:
+        self.name, self.inputs, self.outputs, self.device = name, inputs, outputs, device
+        self.attributes = {**(attributes or {}), **keywords}
 
 
 def check_name(name: object) -> str:

@@ -78,7 +78,7 @@ def _header(field: int, size: int) -> bytes:
     return bytes([*header, size])
 
 
-def data_of(message: bytes, kind: type[pb.DownloadResponse | pb.ReadStripeResponse]) -> Run:
+def data_of(message: bytes, kind: type[pb.GetResponse | pb.ReadStripeResponse]) -> Run:
     """Returns a message's data, without a copy if the message has nothing else."""
     # Nothing is decoded: the size of the message leaves few headers that it could have.
     for length in (4, 5):

@@ -25,7 +25,7 @@ _ARRAYS_PER_MESSAGE = 1000
 
 
 async def upload(
-    channel: Channel, regions: Regions, arrays: Mapping[str, Array], options: pb.UploadOptions
+    channel: Channel, regions: Regions, arrays: Mapping[str, Array], options: pb.PutOptions
 ) -> int:
     """Stores dense arrays, and returns their version."""
     specs = [
@@ -40,34 +40,34 @@ async def upload(
             lambda tried: _upload_striped(tried, regions, options, specs, data)
         )
     # On the wire, a stream of one message is a plain call; and in Python that takes fewer threads.
-    request = pb.UploadRequest(options=options, arrays=specs, data=data.join())
-    return (await channel.call("Upload", request, pb.UploadResponse)).version
+    request = pb.PutRequest(options=options, arrays=specs, data=data.join())
+    return (await channel.call("Put", request, pb.PutResponse)).version
 
 
 def _upload_striped(
     attempt: Attempt,
     regions: Regions,
-    options: pb.UploadOptions,
+    options: pb.PutOptions,
     specs: list[pb.ArraySpec],
     data: Tape,
 ) -> int:
-    attempt.stamp(options.id)
+    attempt.stamp(options.request_id)
     outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
     for start in range(0, len(specs), _ARRAYS_PER_MESSAGE):
         end = start + _ARRAYS_PER_MESSAGE
-        message = pb.OpenUploadRequest(
+        message = pb.OpenPutRequest(
             options=None if start else options,
             arrays=specs[start:end],
             more_arrays=end < len(specs),
         )
         outbox.put(message.SerializeToString())
     try:
-        with attempt.stream("OpenUpload", iter(outbox.get, None)) as replies:
-            reply = pb.OpenUploadResponse.FromString(next(replies))
+        with attempt.stream("OpenPut", iter(outbox.get, None)) as replies:
+            reply = pb.OpenPutResponse.FromString(next(replies))
             if reply.HasField("ticket"):
                 Striping(attempt, reply.ticket, data, is_upload=True).move(regions)
-                outbox.put(pb.OpenUploadRequest(commit=True).SerializeToString())
-                reply = pb.OpenUploadResponse.FromString(next(replies))
+                outbox.put(pb.OpenPutRequest(commit=True).SerializeToString())
+                reply = pb.OpenPutResponse.FromString(next(replies))
             list(replies)
             return reply.version
     finally:
@@ -75,14 +75,14 @@ def _upload_striped(
 
 
 def download(
-    attempt: Attempt, regions: Regions, request: pb.DownloadRequest, place: Placer
+    attempt: Attempt, regions: Regions, request: pb.GetRequest, place: Placer
 ) -> dict[str, Array]:
     """Returns the arrays by their full names."""
     request.stripe_above_bytes = _MAX_UNSTRIPED_BYTES
-    with attempt.stream("Download", request) as replies:
+    with attempt.stream("Get", request) as replies:
         infos: list[pb.ArrayInfo] = []
         for reply in replies:
-            message = pb.DownloadResponse.FromString(reply)
+            message = pb.GetResponse.FromString(reply)
             infos += message.arrays
             if message.ticket or message.data:
                 break
@@ -94,13 +94,13 @@ def download(
             Striping(attempt, message.ticket, data, is_upload=False).move(regions)
             list(replies)  # It ends once the server has let go of the arrays.
         else:
-            rest = (data_of(reply, pb.DownloadResponse) for reply in replies)
+            rest = (data_of(reply, pb.GetResponse) for reply in replies)
             data.fill(itertools.chain([np.frombuffer(message.data, np.uint8)], rest))
     return {info.name: array for info, array in zip(infos, arrays, strict=True)}
 
 
-def describe(attempt: Attempt, request: pb.DownloadRequest) -> pb.ArrayInfo:
+def describe(attempt: Attempt, request: pb.GetRequest) -> pb.ArrayInfo:
     """Returns the first array of a download, and leaves the data where it is."""
     request.stripe_above_bytes = 0
-    with attempt.stream("Download", request) as replies:
-        return pb.DownloadResponse.FromString(next(replies)).arrays[0]
+    with attempt.stream("Get", request) as replies:
+        return pb.GetResponse.FromString(next(replies)).arrays[0]

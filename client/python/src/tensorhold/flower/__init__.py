@@ -59,7 +59,7 @@ class FedAvg(_OnServer):
     """The mean, weighted by each reply's `weighted_by_key`."""
 
     def _op(self, weights: list[float]) -> Op:
-        return Op("average", attributes={"weights": weights})
+        return Op("average", weights=weights)
 
 
 class FedMedian(_OnServer, strategy.FedMedian):
@@ -73,4 +73,4 @@ class FedTrimmedAvg(_OnServer, strategy.FedTrimmedAvg):
     """The mean without the share `beta` of the values at each end."""
 
     def _op(self, weights: list[float]) -> Op:
-        return Op("trimmed_mean", attributes={"fraction": self.beta})
+        return Op("trimmed_mean", fraction=self.beta)

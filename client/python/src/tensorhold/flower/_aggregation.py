@@ -22,9 +22,9 @@ def view_npy(data: bytes) -> Array:
     file = io.BytesIO(data)
     if np.lib.format.read_magic(file) != (1, 0):
         return np.asarray(np.load(io.BytesIO(data)))
-    shape, is_column_major, dtype = np.lib.format.read_array_header_1_0(file)
+    shape, column_major, dtype = np.lib.format.read_array_header_1_0(file)
     elements = np.frombuffer(data, dtype, math.prod(shape), file.tell())
-    return elements.reshape(shape, order="F" if is_column_major else "C")
+    return elements.reshape(shape, order="F" if column_major else "C")
 
 
 def aggregate(hold: Client, op: Op, models: Sequence[Mapping[str, Array]]) -> dict[str, Array]:

@@ -44,7 +44,7 @@ class FedAvg(_OnServer):
     """The mean, weighted by each result's number of examples."""
 
     def _op(self, weights: list[int]) -> Op:
-        return Op("average", attributes={"weights": weights})
+        return Op("average", weights=weights)
 
 
 class FedMedian(_OnServer, strategy.FedMedian):
@@ -58,4 +58,4 @@ class FedTrimmedAvg(_OnServer, strategy.FedTrimmedAvg):
     """The mean without the share `beta` of the values at each end."""
 
     def _op(self, weights: list[int]) -> Op:
-        return Op("trimmed_mean", attributes={"fraction": self.beta})
+        return Op("trimmed_mean", fraction=self.beta)

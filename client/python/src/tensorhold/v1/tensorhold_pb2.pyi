@@ -152,41 +152,41 @@ class Precondition(_message.Message):
     version: int
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
-class UploadRequest(_message.Message):
+class PutRequest(_message.Message):
     __slots__ = ("options", "arrays", "data")
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     ARRAYS_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
-    options: UploadOptions
+    options: PutOptions
     arrays: _containers.RepeatedCompositeFieldContainer[ArraySpec]
     data: bytes
-    def __init__(self, options: _Optional[_Union[UploadOptions, _Mapping]] = ..., arrays: _Optional[_Iterable[_Union[ArraySpec, _Mapping]]] = ..., data: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, options: _Optional[_Union[PutOptions, _Mapping]] = ..., arrays: _Optional[_Iterable[_Union[ArraySpec, _Mapping]]] = ..., data: _Optional[bytes] = ...) -> None: ...
 
-class UploadOptions(_message.Message):
-    __slots__ = ("device", "replace_group", "preconditions", "ops", "temporaries", "lifetime", "id")
+class PutOptions(_message.Message):
+    __slots__ = ("device", "replace_group", "preconditions", "ops", "temporaries", "lifetime", "request_id")
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     REPLACE_GROUP_FIELD_NUMBER: _ClassVar[int]
     PRECONDITIONS_FIELD_NUMBER: _ClassVar[int]
     OPS_FIELD_NUMBER: _ClassVar[int]
     TEMPORARIES_FIELD_NUMBER: _ClassVar[int]
     LIFETIME_FIELD_NUMBER: _ClassVar[int]
-    ID_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     device: str
     replace_group: str
     preconditions: _containers.RepeatedCompositeFieldContainer[Precondition]
     ops: _containers.RepeatedCompositeFieldContainer[Op]
     temporaries: _containers.RepeatedScalarFieldContainer[str]
     lifetime: Lifetime
-    id: RequestId
-    def __init__(self, device: _Optional[str] = ..., replace_group: _Optional[str] = ..., preconditions: _Optional[_Iterable[_Union[Precondition, _Mapping]]] = ..., ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., temporaries: _Optional[_Iterable[str]] = ..., lifetime: _Optional[_Union[Lifetime, _Mapping]] = ..., id: _Optional[_Union[RequestId, _Mapping]] = ...) -> None: ...
+    request_id: RequestId
+    def __init__(self, device: _Optional[str] = ..., replace_group: _Optional[str] = ..., preconditions: _Optional[_Iterable[_Union[Precondition, _Mapping]]] = ..., ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., temporaries: _Optional[_Iterable[str]] = ..., lifetime: _Optional[_Union[Lifetime, _Mapping]] = ..., request_id: _Optional[_Union[RequestId, _Mapping]] = ...) -> None: ...
 
-class UploadResponse(_message.Message):
+class PutResponse(_message.Message):
     __slots__ = ("version",)
     VERSION_FIELD_NUMBER: _ClassVar[int]
     version: int
     def __init__(self, version: _Optional[int] = ...) -> None: ...
 
-class DownloadRequest(_message.Message):
+class GetRequest(_message.Message):
     __slots__ = ("name", "ops", "temporaries", "stripe_above_bytes")
     NAME_FIELD_NUMBER: _ClassVar[int]
     OPS_FIELD_NUMBER: _ClassVar[int]
@@ -198,7 +198,7 @@ class DownloadRequest(_message.Message):
     stripe_above_bytes: int
     def __init__(self, name: _Optional[str] = ..., ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., temporaries: _Optional[_Iterable[str]] = ..., stripe_above_bytes: _Optional[int] = ...) -> None: ...
 
-class DownloadResponse(_message.Message):
+class GetResponse(_message.Message):
     __slots__ = ("arrays", "data", "ticket")
     ARRAYS_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
@@ -208,19 +208,19 @@ class DownloadResponse(_message.Message):
     ticket: str
     def __init__(self, arrays: _Optional[_Iterable[_Union[ArrayInfo, _Mapping]]] = ..., data: _Optional[bytes] = ..., ticket: _Optional[str] = ...) -> None: ...
 
-class OpenUploadRequest(_message.Message):
+class OpenPutRequest(_message.Message):
     __slots__ = ("options", "arrays", "more_arrays", "commit")
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     ARRAYS_FIELD_NUMBER: _ClassVar[int]
     MORE_ARRAYS_FIELD_NUMBER: _ClassVar[int]
     COMMIT_FIELD_NUMBER: _ClassVar[int]
-    options: UploadOptions
+    options: PutOptions
     arrays: _containers.RepeatedCompositeFieldContainer[ArraySpec]
     more_arrays: bool
     commit: bool
-    def __init__(self, options: _Optional[_Union[UploadOptions, _Mapping]] = ..., arrays: _Optional[_Iterable[_Union[ArraySpec, _Mapping]]] = ..., more_arrays: bool = ..., commit: bool = ...) -> None: ...
+    def __init__(self, options: _Optional[_Union[PutOptions, _Mapping]] = ..., arrays: _Optional[_Iterable[_Union[ArraySpec, _Mapping]]] = ..., more_arrays: bool = ..., commit: bool = ...) -> None: ...
 
-class OpenUploadResponse(_message.Message):
+class OpenPutResponse(_message.Message):
     __slots__ = ("ticket", "version")
     TICKET_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -434,20 +434,20 @@ class Op(_message.Message):
     def __init__(self, name: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Operand, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Operand, _Mapping]]] = ..., attributes: _Optional[_Mapping[str, Attribute]] = ..., device: _Optional[str] = ...) -> None: ...
 
 class ExecuteRequest(_message.Message):
-    __slots__ = ("ops", "temporaries", "preconditions", "fetch", "lifetime", "id")
+    __slots__ = ("ops", "temporaries", "preconditions", "fetch", "lifetime", "request_id")
     OPS_FIELD_NUMBER: _ClassVar[int]
     TEMPORARIES_FIELD_NUMBER: _ClassVar[int]
     PRECONDITIONS_FIELD_NUMBER: _ClassVar[int]
     FETCH_FIELD_NUMBER: _ClassVar[int]
     LIFETIME_FIELD_NUMBER: _ClassVar[int]
-    ID_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     ops: _containers.RepeatedCompositeFieldContainer[Op]
     temporaries: _containers.RepeatedScalarFieldContainer[str]
     preconditions: _containers.RepeatedCompositeFieldContainer[Precondition]
     fetch: _containers.RepeatedScalarFieldContainer[str]
     lifetime: Lifetime
-    id: RequestId
-    def __init__(self, ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., temporaries: _Optional[_Iterable[str]] = ..., preconditions: _Optional[_Iterable[_Union[Precondition, _Mapping]]] = ..., fetch: _Optional[_Iterable[str]] = ..., lifetime: _Optional[_Union[Lifetime, _Mapping]] = ..., id: _Optional[_Union[RequestId, _Mapping]] = ...) -> None: ...
+    request_id: RequestId
+    def __init__(self, ops: _Optional[_Iterable[_Union[Op, _Mapping]]] = ..., temporaries: _Optional[_Iterable[str]] = ..., preconditions: _Optional[_Iterable[_Union[Precondition, _Mapping]]] = ..., fetch: _Optional[_Iterable[str]] = ..., lifetime: _Optional[_Union[Lifetime, _Mapping]] = ..., request_id: _Optional[_Union[RequestId, _Mapping]] = ...) -> None: ...
 
 class OpReport(_message.Message):
     __slots__ = ("devices", "route", "peer_bytes", "staged_bytes")
@@ -493,7 +493,7 @@ class Failure(_message.Message):
     message: str
     def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
 
-class Outcome(_message.Message):
+class PipelineResult(_message.Message):
     __slots__ = ("response", "failure")
     RESPONSE_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
@@ -502,10 +502,10 @@ class Outcome(_message.Message):
     def __init__(self, response: _Optional[_Union[ExecuteResponse, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
 
 class PipelineResponse(_message.Message):
-    __slots__ = ("outcomes",)
-    OUTCOMES_FIELD_NUMBER: _ClassVar[int]
-    outcomes: _containers.RepeatedCompositeFieldContainer[Outcome]
-    def __init__(self, outcomes: _Optional[_Iterable[_Union[Outcome, _Mapping]]] = ...) -> None: ...
+    __slots__ = ("results",)
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    results: _containers.RepeatedCompositeFieldContainer[PipelineResult]
+    def __init__(self, results: _Optional[_Iterable[_Union[PipelineResult, _Mapping]]] = ...) -> None: ...
 
 class StatRequest(_message.Message):
     __slots__ = ("name",)
@@ -534,16 +534,18 @@ class ListResponse(_message.Message):
     def __init__(self, arrays: _Optional[_Iterable[_Union[ArrayInfo, _Mapping]]] = ...) -> None: ...
 
 class WaitRequest(_message.Message):
-    __slots__ = ("name", "newer_than", "groups", "arrays")
+    __slots__ = ("name", "newer_than", "groups", "arrays", "contributions")
     NAME_FIELD_NUMBER: _ClassVar[int]
     NEWER_THAN_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     ARRAYS_FIELD_NUMBER: _ClassVar[int]
+    CONTRIBUTIONS_FIELD_NUMBER: _ClassVar[int]
     name: str
     newer_than: int
     groups: int
     arrays: int
-    def __init__(self, name: _Optional[str] = ..., newer_than: _Optional[int] = ..., groups: _Optional[int] = ..., arrays: _Optional[int] = ...) -> None: ...
+    contributions: int
+    def __init__(self, name: _Optional[str] = ..., newer_than: _Optional[int] = ..., groups: _Optional[int] = ..., arrays: _Optional[int] = ..., contributions: _Optional[int] = ...) -> None: ...
 
 class WaitResponse(_message.Message):
     __slots__ = ("version", "names")
@@ -564,16 +566,16 @@ class OpenSessionResponse(_message.Message):
     def __init__(self, session: _Optional[int] = ...) -> None: ...
 
 class DeleteRequest(_message.Message):
-    __slots__ = ("names", "missing_ok", "id", "preconditions")
+    __slots__ = ("names", "missing_ok", "request_id", "preconditions")
     NAMES_FIELD_NUMBER: _ClassVar[int]
     MISSING_OK_FIELD_NUMBER: _ClassVar[int]
-    ID_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     PRECONDITIONS_FIELD_NUMBER: _ClassVar[int]
     names: _containers.RepeatedScalarFieldContainer[str]
     missing_ok: bool
-    id: RequestId
+    request_id: RequestId
     preconditions: _containers.RepeatedCompositeFieldContainer[Precondition]
-    def __init__(self, names: _Optional[_Iterable[str]] = ..., missing_ok: bool = ..., id: _Optional[_Union[RequestId, _Mapping]] = ..., preconditions: _Optional[_Iterable[_Union[Precondition, _Mapping]]] = ...) -> None: ...
+    def __init__(self, names: _Optional[_Iterable[str]] = ..., missing_ok: bool = ..., request_id: _Optional[_Union[RequestId, _Mapping]] = ..., preconditions: _Optional[_Iterable[_Union[Precondition, _Mapping]]] = ...) -> None: ...
 
 class DeleteResponse(_message.Message):
     __slots__ = ("deleted_count",)

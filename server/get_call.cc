@@ -10,12 +10,12 @@
 namespace tensorhold {
 namespace {
 
-class DownloadCall final : public SendingCall<v1::DownloadResponse> {
+class GetCall final : public SendingCall<v1::GetResponse> {
  public:
   using SendingCall::SendingCall;
 
   void open() {
-    const auto request = take_request<v1::DownloadRequest>();
+    const auto request = take_request<v1::GetRequest>();
     if (request.has_stripe_above_bytes()) stripe_above_ = request.stripe_above_bytes();
     after(backend().engine.download(wire::decode(request), cancellation()),
           [this](Download opened) {
@@ -36,7 +36,7 @@ class DownloadCall final : public SendingCall<v1::DownloadResponse> {
   }
 
   void list_more() {
-    v1::DownloadResponse message;
+    v1::GetResponse message;
     const std::size_t count = std::min(unlisted_.size(), wire::kArraysPerMessage);
     wire::encode_all(unlisted_.first(count), message.mutable_arrays());
     unlisted_ = unlisted_.subspan(count);
@@ -64,6 +64,6 @@ class DownloadCall final : public SendingCall<v1::DownloadResponse> {
 
 }  // namespace
 
-RawWriter* start_download(Opening opening) { return start_call<DownloadCall>(std::move(opening)); }
+RawWriter* start_get(Opening opening) { return start_call<GetCall>(std::move(opening)); }
 
 }  // namespace tensorhold

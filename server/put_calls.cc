@@ -1,4 +1,4 @@
-// Upload, whose own stream has the data, and OpenUpload, whose data comes in stripes.
+// Put, whose own stream has the data, and OpenPut, whose data comes in stripes.
 #include <optional>
 #include <utility>
 #include <vector>
@@ -39,7 +39,7 @@ class PublishingCall : public ReadingCall<Reactor> {
     if (message.has_options()) {
       if (!is_first_message_) reject("options may come only in the first message of an upload");
       options_ = wire::decode(message.options());
-      this->permit().confine(options_.id);
+      this->permit().confine(options_.request_id);
     }
     is_first_message_ = false;
     for (const v1::ArraySpec& spec : message.arrays()) {
@@ -84,7 +84,7 @@ class PublishingCall : public ReadingCall<Reactor> {
  private:
   bool is_first_message_ = true;
   std::size_t declared_bytes_ = 0;
-  UploadOptions options_;
+  PutOptions options_;
   std::vector<ArraySpec> specs_;
   std::unique_ptr<Upload> upload_;
   std::optional<StopCallback> on_eviction_;
@@ -94,7 +94,7 @@ class PublishingCall : public ReadingCall<Reactor> {
                            }};
 };
 
-class UploadCall final : public PublishingCall<RawReader> {
+class PutCall final : public PublishingCall<RawReader> {
  public:
   using PublishingCall::PublishingCall;
 
@@ -111,14 +111,14 @@ class UploadCall final : public PublishingCall<RawReader> {
  private:
   void take(grpc::ByteBuffer& message) override {
     offload([this, &message] {
-      const std::size_t weight = make_room<v1::UploadRequest>(message);
-      parcel_ = std::make_unique<wire::Parcel<v1::UploadRequest>>(message);
+      const std::size_t weight = make_room<v1::PutRequest>(message);
+      parcel_ = std::make_unique<wire::Parcel<v1::PutRequest>>(message);
       declare(parcel_->fields(), weight - parcel_->data().size());
       if (parcel_->data().size() == 0) return proceed();
       with_stripe([this] {
         read_ahead();
         stripe_->write(parcel_->data());
-        backend().engine.activity().record_bytes(DataPath::kNetworkUpload, parcel_->data().size());
+        backend().engine.activity().record_bytes(DataPath::kNetworkPut, parcel_->data().size());
         parcel_.reset();
         proceed();
       });
@@ -138,16 +138,16 @@ class UploadCall final : public PublishingCall<RawReader> {
   }
 
   void conclude_with(Version version) override {
-    v1::UploadResponse response;
+    v1::PutResponse response;
     response.set_version(version);
     respond(response);
   }
 
-  std::unique_ptr<wire::Parcel<v1::UploadRequest>> parcel_;
+  std::unique_ptr<wire::Parcel<v1::PutRequest>> parcel_;
   std::unique_ptr<Stripe> stripe_;
 };
 
-class OpenUploadCall final : public PublishingCall<RawExchange> {
+class OpenPutCall final : public PublishingCall<RawExchange> {
  public:
   using PublishingCall::PublishingCall;
 
@@ -156,8 +156,8 @@ class OpenUploadCall final : public PublishingCall<RawExchange> {
  private:
   void take(grpc::ByteBuffer& message) override {
     offload([this, &message] {
-      const std::size_t weight = make_room<v1::OpenUploadRequest>(message);
-      v1::OpenUploadRequest request;
+      const std::size_t weight = make_room<v1::OpenPutRequest>(message);
+      v1::OpenPutRequest request;
       wire::parse(message, request);
       if (request.commit() != (ticket_ != nullptr)) {
         reject("`commit` must be the one message that follows the ticket");
@@ -175,14 +175,14 @@ class OpenUploadCall final : public PublishingCall<RawExchange> {
 
   void send_ticket(const std::shared_ptr<Cargo>& cargo) {
     ticket_ = backend().transfers.issue(cargo, permit().holder);
-    v1::OpenUploadResponse response;
+    v1::OpenPutResponse response;
     response.set_ticket(*ticket_);
     reply_ = wire::serialize(response);
     StartWrite(&reply_);
   }
 
   void conclude_with(Version version) override {
-    v1::OpenUploadResponse response;
+    v1::OpenPutResponse response;
     response.set_version(version);
     reply_ = wire::serialize(response);
     finish_with(reply_);
@@ -199,10 +199,8 @@ class OpenUploadCall final : public PublishingCall<RawExchange> {
 
 }  // namespace
 
-RawReader* start_upload(Opening opening) { return start_call<UploadCall>(std::move(opening)); }
+RawReader* start_put(Opening opening) { return start_call<PutCall>(std::move(opening)); }
 
-RawExchange* start_open_upload(Opening opening) {
-  return start_call<OpenUploadCall>(std::move(opening));
-}
+RawExchange* start_open_put(Opening opening) { return start_call<OpenPutCall>(std::move(opening)); }
 
 }  // namespace tensorhold
