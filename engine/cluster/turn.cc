@@ -16,7 +16,7 @@ NameLocks::Lock await_claims(NameLocks& locks, Claims claims, const Patience& pa
   using namespace std::chrono_literals;
   auto promise = std::make_shared<std::promise<NameLocks::Lock>>();
   std::future<NameLocks::Lock> future = promise->get_future();
-  std::stop_source given_up;
+  const std::stop_source given_up;
   locks.acquire(
       std::move(claims),
       [promise = std::move(promise)](NameLocks::Lock lock) { promise->set_value(std::move(lock)); },
@@ -24,7 +24,7 @@ NameLocks::Lock await_claims(NameLocks& locks, Claims claims, const Patience& pa
   try {
     while (future.wait_for(5ms) != std::future_status::ready) patience.check();
   } catch (const Error&) {
-    given_up.request_stop();
+    std::stop_source(given_up).request_stop();
     locks.dismiss_stopped();
     throw;
   }

@@ -8,8 +8,8 @@
 namespace tensorhold {
 namespace {
 
-/// About the time in which a client on this machine comes back with its next request.
-constexpr std::chrono::microseconds kLingerTime{500};
+/// About the time in which a Python client on this machine comes back with its next request.
+constexpr std::chrono::microseconds kLingerTime{1500};
 
 constexpr unsigned kMinCoresToLinger = 4;
 

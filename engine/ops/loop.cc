@@ -48,10 +48,10 @@ Levels merged_levels(std::span<const Layout> layouts) {
 /// If a layout lies across the innermost level, moves the level that it lies along next to that.
 bool arrange_tiles(Levels& levels, std::span<const Layout> layouts) {
   if (levels.back().extent < kMinTiledExtent) return false;
-  const auto inner = levels.end() - 1;
+  auto* const inner = levels.end() - 1;
   for (const Layout& layout : layouts) {
     const auto pace = [&](const Level& level) { return std::abs(layout.axes[level.axis].stride); };
-    const auto along = std::find_if(levels.begin(), inner, [&](const Level& level) {
+    auto* const along = std::find_if(levels.begin(), inner, [&](const Level& level) {
       return pace(level) == 1 && level.extent >= kMinTiledExtent;
     });
     if (pace(*inner) > 1 && along != inner) {

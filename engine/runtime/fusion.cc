@@ -150,9 +150,9 @@ DeviceId Fusion::choose_worker(const Call& call, const std::vector<Input>& input
   }
   for (const Input& input : inputs) {
     if (!input.device) continue;
-    const std::size_t size = std::accumulate(
-        input.shape.begin(), input.shape.end(),
-        std::size_t(size_of(graph_.dtype(std::get<NodeId>(input.term)))), std::multiplies{});
+    const std::size_t size =
+        std::accumulate(input.shape.begin(), input.shape.end(),
+                        size_of(graph_.dtype(std::get<NodeId>(input.term))), std::multiplies{});
     held[*input.device] += std::max<std::size_t>(size, 1);
   }
   // Among GPUs that hold as much, the output stays where it is.

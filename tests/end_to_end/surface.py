@@ -1,6 +1,7 @@
-"""The names that programs rely on, and the baseline that each release must keep. buf has the contract's.
+"""The names that programs rely on, and the baseline that each release must keep.
 
-A line of the baseline is a name, a colon, and what holds of it. Run this to add what is new.
+buf compares the contract. A line of the baseline is a name, a colon, and what holds of it.
+Run this to add what is new.
 """
 
 import dataclasses

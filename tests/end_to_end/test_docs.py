@@ -1,4 +1,4 @@
-"""The examples of the docs run as they are written. Those of a few pages are beside their subjects."""
+"""The examples of the docs run as they are written. A few are tested beside their subjects."""
 
 import asyncio
 import os

@@ -120,7 +120,7 @@ class _Core(Generic[_Client]):
         return await self.run("concat", name, output, axis=axis)
 
     async def run(
-        self, op: str, name: str, output: str | None = None, **attributes: Attribute
+        self, /, op: str, name: str, output: str | None = None, **attributes: Attribute
     ) -> CollectiveReport:
         """Runs any of them, by name."""
         request = pb.Op(

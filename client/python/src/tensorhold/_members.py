@@ -145,16 +145,17 @@ class Members:
             call = methods[rank].start(request.SerializeToString(), _seconds_until(deadline))
             ranks[call] = rank
             call.add_done_callback(finished.put)
-        answers = []
-        for call in (finished.get() for _ in requests):
-            try:
-                answers.append(_Answer(ranks[call], call.result()))
-            except (grpc.RpcError, grpc.FutureCancelledError) as cause:
-                self._disband()
-                is_old = _UNCHANGED in dict(call.trailing_metadata() or ())
-                error = self._naming(ranks[call], error_of(cause))
-                answers.append(_Answer(ranks[call], b"", error, "old" if is_old else "unknown"))
-        return answers
+        return [self._take(ranks[call], call) for call in (finished.get() for _ in requests)]
+
+    def _take(self, rank: int, call: Any) -> _Answer:  # noqa: ANN401
+        try:
+            return _Answer(rank, call.result())
+        except (grpc.RpcError, grpc.FutureCancelledError) as cause:
+            self._disband()
+            outcome: Outcome = (
+                "old" if _UNCHANGED in dict(call.trailing_metadata() or ()) else "unknown"
+            )
+            return _Answer(rank, b"", self._naming(rank, error_of(cause)), outcome)
 
     def _naming(self, rank: int, error: Error) -> Error:
         if str(error).startswith("server "):
