@@ -9,15 +9,12 @@
 #include <gloo/transport/tcp/device.h>
 #include <sys/socket.h>
 
-#include <algorithm>
 #include <condition_variable>
-#include <future>
 #include <mutex>
 #include <string_view>
 #include <thread>
 #include <utility>
 
-#include "engine/core/byte_size.h"
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
 #include "engine/cpu/gloo_transport.h"
@@ -40,10 +37,6 @@ using GlooDevice = std::shared_ptr<gloo::transport::Device>;
 
 /// Gloo's own timeouts are never the ones that pass.
 constexpr std::chrono::hours kNever{24};
-
-constexpr std::size_t kMaxRings = 4;
-/// For each server of a ring.
-constexpr std::size_t kMinRingBytes = 2 * kMiB;
 
 /// Runs calls of Gloo's, and throws their failures as Errors.
 template <class Step>
@@ -103,25 +96,11 @@ class GlooMesh final : public Mesh {
     call_gloo([&] { for_each_peer(connect_to); }, &patience);
   }
 
-  /// A ring keeps only two small messages on their way, so a large sum is several rings at once.
   void all_reduce(std::byte* data, std::size_t count, Dtype dtype,
                   const Patience& patience) override {
-    const std::size_t rings =
-        std::clamp<std::size_t>(count * size_of(dtype) / seat_.count / kMinRingBytes, 1, kMaxRings);
-    const auto sum_part = [&](std::size_t ring) {
-      const std::size_t first = ring * count / rings;
-      const std::size_t length = ((ring + 1) * count / rings) - first;
-      const auto tag = static_cast<std::uint32_t>(ring);
-      if (dtype == Dtype::kFloat32) return sum<float>(data, first, length, tag);
-      if (dtype == Dtype::kFloat64) return sum<double>(data, first, length, tag);
-      sum<std::uint64_t>(data, first, length, tag);
-    };
     run(patience, [&] {
-      std::vector<std::future<void>> others;
-      for (std::size_t ring = 1; ring < rings; ++ring)
-        others.push_back(std::async(std::launch::async, sum_part, ring));
-      sum_part(0);
-      for (std::future<void>& other : others) other.get();
+      if (dtype == Dtype::kFloat32) return sum<float>(data, count);
+      dtype == Dtype::kFloat64 ? sum<double>(data, count) : sum<std::uint64_t>(data, count);
     });
   }
 
@@ -181,10 +160,9 @@ class GlooMesh final : public Mesh {
   }
 
   template <class T>
-  void sum(std::byte* data, std::size_t first, std::size_t count, std::uint32_t tag) const {
+  void sum(std::byte* data, std::size_t count) const {
     gloo::AllreduceOptions options(context_);
-    options.setOutput(reinterpret_cast<T*>(data) + first, count);
-    options.setTag(tag);
+    options.setOutput(reinterpret_cast<T*>(data), count);
     options.setReduceFunction([](void* result, const void* a, const void* b, std::size_t length) {
       gloo::sum<T>(result, a, b, length);
     });
