@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <csignal>
 #include <future>
 #include <random>
 
@@ -28,6 +29,7 @@ class Collectives : public ::testing::Test {
   }
 
   void SetUp() override {
+    std::ignore = std::signal(SIGPIPE, SIG_IGN);  // As the server's main does.
     for (TestEngine* engine : engines) {
       try {
         servers.push_back(std::make_unique<Server>(
