@@ -89,19 +89,20 @@ class ServerCall : public Reactor {
                                     (opening_.request != nullptr ? opening_.request->Length() : 0));
   }
 
-  /// For a call with one request: parses it if there is room for it, which the call then holds.
+  /// Parses a message if there is room for it, which the call then holds.
   template <class Message>
-  void take_request(Message& message) {
-    grpc::ByteBuffer bytes = *opening_.request;
+  Message parse(grpc::ByteBuffer& bytes) {
     hold_bytes(weigh(bytes, *Message::descriptor()));
+    Message message;
     wire::parse(bytes, message);
+    return message;
   }
 
+  /// For a call with one request.
   template <class Message>
   Message take_request() {
-    Message message;
-    take_request(message);
-    return message;
+    grpc::ByteBuffer bytes = *opening_.request;
+    return parse<Message>(bytes);
   }
 
   Request decode(const v1::ExecuteRequest& message) const {

@@ -94,7 +94,7 @@ class PipelineCall final : public ReadingCall<RawExchange> {
 
   v1::PipelineResult outcome_of(const Response& response) const {
     v1::PipelineResult outcome;
-    wire::encode(response, *outcome.mutable_response());
+    *outcome.mutable_response() = wire::encode(response);
     conclude(backend().metrics, Method::kExecute, start_, std::nullopt);
     return outcome;
   }

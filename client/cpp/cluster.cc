@@ -164,7 +164,7 @@ class Cluster::State : Immovable {
 
   CollectiveReport collect(const Op& op, Deadline deadline, std::span<Outcome> outcomes) {
     v1::RunCollectiveRequest request;
-    wire::encode(op, *request.mutable_op());
+    *request.mutable_op() = wire::encode(op);
     std::vector<v1::RunCollectiveResponse> responses(clients_.size());
     on_all(outcomes, [&](std::size_t rank, Outcome& outcome) {
       responses[rank] = call(rank, &Connection::Stub::RunCollective, request, deadline, outcome);

@@ -167,9 +167,7 @@ std::future<Response> Pipeline::execute(const Request& request) const {
     refusal.set_exception(std::current_exception());
     return refusal.get_future();
   }
-  v1::ExecuteRequest message;
-  wire::encode(request, message);
-  return stream_->send(std::move(message));
+  return stream_->send(wire::encode(request));
 }
 
 std::future<Response> Pipeline::run(std::string op, std::vector<Operand> inputs,
