@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tensorhold
+from fleets import Fleet
 from servers import METRICS, Server, memory_used, require_gpu, run_command, wait_until
 from trials import Trial
 
@@ -62,3 +63,10 @@ def command(server, hold, tmp_path, monkeypatch):
     """Runs `tensorhold` in an empty folder."""
     monkeypatch.chdir(tmp_path)
     return functools.partial(run_command, server.address)
+
+
+@pytest.fixture
+def hosts():
+    """Starts servers that can form a cluster on Gloo."""
+    with Fleet("gloo") as started:
+        yield started

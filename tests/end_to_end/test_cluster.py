@@ -1,64 +1,20 @@
-"""Clusters of server processes: three on Gloo, and two on NCCL that share one GPU."""
+"""The ops of a cluster, from each client."""
 
 import asyncio
-import contextlib
-import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import numpy as np
 import pytest
 
 import tensorhold
 from arrays import DTYPES, assert_same_bits, assert_same_group, random_bits
+from fleets import ONE, Fleet, deal, the_same_everywhere
 from servers import (
-    Server,
-    fail_to_start,
     memory_used,
-    require_gpu,
     run_command,
     snippets,
     wait_until,
 )
-from stripes import SERVICE
-from tensorhold._members import Members
-from tensorhold.v1 import tensorhold_pb2 as pb
-
-CLUSTERED = ["--cluster-interface", "lo"]
-ONE = np.ones(1)
-# As float64, these take 12 rounds.
-LARGE = 96 << 20
-
-
-class Fleet(contextlib.ExitStack):
-    def __init__(self, library):
-        super().__init__()
-        self.library = library
-        self.servers = []
-
-    def start(self, *flags, **options):
-        if self.library == "nccl":
-            require_gpu()
-            # NCCL takes each for a machine of its own, and so lets them share a GPU.
-            options.setdefault("NCCL_HOSTID", f"machine-{len(self.servers)}")
-        devices = "cuda:0" if self.library == "nccl" else "cpu"
-        server = Server("--devices", devices, *CLUSTERED, *flags, **options)
-        self.servers.append(self.enter_context(server))
-        return server
-
-    def start_all(self, *flags):
-        for _ in range(2 if self.library == "nccl" else 3):
-            self.start(*flags)
-        return self.servers
-
-    @property
-    def addresses(self):
-        return [server.address for server in self.servers]
-
-    def connect(self, **options):
-        cluster = tensorhold.connect_cluster(self.addresses, **{"timeout": 120} | options)
-        return self.enter_context(cluster)
 
 
 @pytest.fixture(scope="module", params=["gloo", "nccl"])
@@ -84,32 +40,6 @@ def cluster(lasting):
     for hold in lasting[1].servers:
         hold.delete(*(info.name for info in hold.list()), missing_ok=True)
         wait_until(lambda: memory_used(hold) == 0)  # noqa: B023
-
-
-@pytest.fixture(params=["gloo", "nccl"])
-def fleet(request):
-    with Fleet(request.param) as started:
-        yield started
-
-
-@pytest.fixture
-def hosts():
-    with Fleet("gloo") as started:
-        yield started
-
-
-def deal(cluster, name, make):
-    values = [make(rank) for rank in range(len(cluster.servers))]
-    for hold, value in zip(cluster.servers, values, strict=True):
-        hold.put(name, value)
-    return values
-
-
-def the_same_everywhere(cluster, name):
-    first, *rest = (hold.get(name) for hold in cluster.servers)
-    for other in rest:
-        (assert_same_group if name.endswith("/") else assert_same_bits)(other, first)
-    return first
 
 
 def test_a_model_is_averaged_in_place(cluster, library):
@@ -324,116 +254,6 @@ def test_the_documented_example_runs(hosts):
     assert_same_bits(the_same_everywhere(cluster, "whole"), np.arange(3.0))
 
 
-def start_large_sum(cluster, pool):
-    """Returns once the last server has finished the first round of it."""
-    for hold in cluster.servers:
-        hold.run("full", [], ["x"], shape=[LARGE], fill_value=1, dtype="uint8")
-    last = cluster.servers[-1]
-    before = last.stats().bytes_by_path["cluster"]
-    running = pool.submit(cluster.accumulate, "x")
-    wait_until(lambda: last.stats().bytes_by_path["cluster"] > before or running.done())
-    return running
-
-
-def extremes(hold):
-    return [hold.get(hold.apply(op, hold["x"])).item() for op in ("min", "max")]
-
-
-def test_a_kill_in_mid_collective_leaves_whole_values(fleet):
-    *survivors, victim = fleet.start_all()
-    cluster = fleet.connect()
-    with ThreadPoolExecutor() as pool:
-        running = start_large_sum(cluster, pool)
-        victim.kill()
-        with pytest.raises(
-            tensorhold.UnavailableError, match=f"^server {victim.address}"
-        ) as raised:
-            running.result(30)
-    assert raised.value.outcomes == (*["old"] * len(survivors), "unknown")
-    assert f"the old value is on {survivors[0].address}" in str(raised.value)
-    for hold in cluster.servers[:-1]:
-        assert extremes(hold) == [1, 1]
-        wait_until(lambda: memory_used(hold) == LARGE)  # noqa: B023
-
-    with tensorhold.connect_cluster([server.address for server in survivors]) as rest:
-        assert rest.accumulate("x").library == fleet.library
-    victim.process.wait()
-    fleet.start(listen=victim.address)
-    assert cluster.broadcast("x").library == fleet.library
-    assert extremes(cluster.servers[-1]) == [len(survivors)] * 2
-
-
-def test_a_stall_fails_the_others_within_the_deadline(fleet):
-    *others, victim = fleet.start_all()
-    cluster = fleet.connect(timeout=8)
-    with ThreadPoolExecutor() as pool:
-        running = start_large_sum(cluster, pool)
-        victim.freeze()
-        try:
-            for hold in cluster.servers[:-1]:
-                hold.put("other", ONE)
-                assert_same_bits(hold.get(hold["other"] + 1), 2 * ONE)
-            assert not running.done()
-            with pytest.raises(tensorhold.DeadlineExceededError, match=victim.address) as raised:
-                running.result(30)
-        finally:
-            victim.process.send_signal(signal.SIGCONT)
-    assert raised.value.outcomes == (*["old"] * len(others), "unknown")
-    assert [extremes(hold) for hold in cluster.servers] == [[1, 1]] * len(fleet.servers)
-    deal(cluster, "x", lambda _: ONE)
-    assert cluster.accumulate("x").library == fleet.library
-
-
-def test_a_stall_while_it_forms_is_blamed_on_that_server_which_lives_on(hosts, monkeypatch):
-    victim = hosts.start_all()[0]
-    call_all = Members._call_all
-
-    def stall_first(*arguments):
-        victim.freeze()
-        return call_all(*arguments)
-
-    # Gloo picks by their ports who connects to whom, and only some picks are dangerous.
-    with monkeypatch.context() as patch:
-        patch.setattr(Members, "_call_all", stall_first)
-        for _ in range(12):
-            cluster = hosts.connect(timeout=0.6)
-            with pytest.raises(tensorhold.DeadlineExceededError, match=f"^server {victim.address}"):
-                cluster.average("x")
-            victim.process.send_signal(signal.SIGCONT)
-    deal(cluster := hosts.connect(), "x", lambda _: ONE)
-    cluster.accumulate("x")
-
-
-def test_cancelling_a_task_does_not_wait_for_a_stalled_server(hosts):
-    victim = hosts.start_all()[1]
-
-    async def work():
-        async with tensorhold.connect_cluster_async(hosts.addresses, timeout=600) as cluster:
-            tasks = [asyncio.ensure_future(cluster.average("x")) for _ in range(2)]
-            await asyncio.sleep(0.3)
-            for task in reversed(tasks):
-                task.cancel()
-                assert (await asyncio.wait([task], timeout=30))[0]
-                assert task.cancelled()
-
-    victim.freeze()
-    try:
-        asyncio.run(work())
-    finally:
-        victim.process.send_signal(signal.SIGCONT)
-
-
-def test_a_stop_ends_a_collective_cleanly(fleet):
-    first = fleet.start_all()[0]
-    cluster = fleet.connect()
-    with ThreadPoolExecutor() as pool:
-        running = start_large_sum(cluster, pool)
-        first.process.terminate()
-        with pytest.raises(tensorhold.Error, match="every server keeps its old value"):
-            running.result(30)
-    assert first.process.wait(30) == 0
-
-
 def test_a_result_is_saved_like_any_write(hosts, tmp_path):
     saving = hosts.start("--data-dir", tmp_path)
     hosts.start()
@@ -445,106 +265,3 @@ def test_a_result_is_saved_like_any_write(hosts, tmp_path):
     saving.process.wait()
     with hosts.start("--data-dir", tmp_path).connect() as hold:
         assert_same_bits(hold.get("x"), 2 * ONE)
-
-
-def test_a_server_without_room_refuses_for_all(hosts):
-    hosts.start()
-    tight = hosts.start("--host-memory-limit", "12MiB")
-    cluster = hosts.connect(shared_memory=False)
-    deal(cluster, "x", lambda _: np.ones(1 << 20))
-    with pytest.raises(tensorhold.ResourceExhaustedError, match=f"^server {tight.address}"):
-        cluster.accumulate("x")
-    assert_same_bits(the_same_everywhere(cluster, "x"), np.ones(1 << 20))
-
-
-def test_servers_that_share_a_gpu_fall_back_on_gloo():
-    with Fleet("nccl") as fleet:
-        for _ in range(2):
-            fleet.start(NCCL_HOSTID="one-machine")
-        cluster = fleet.connect()
-        deal(cluster, "x", lambda _: ONE)
-        report = cluster.accumulate("x")
-        assert report.library == "gloo"
-        assert "NCCL failed" in report.fallback
-        assert_same_bits(the_same_everywhere(cluster, "x"), 2 * ONE)
-
-
-def test_clustering_needs_its_flag(hosts):
-    assert "no network interface 'none0'" in fail_to_start("--cluster-interface", "none0")
-    hosts.start()
-    hosts.servers.append(plain := hosts.enter_context(Server("--devices", "cpu")))
-    with pytest.raises(tensorhold.Error, match=f"{plain.address}: .*without --cluster-interface"):
-        hosts.connect().average("x")
-
-
-def test_clustering_needs_a_token_that_may_write_any_name(hosts, tmp_path):
-    writer, reader, confined = (letter * 20 for letter in "abc")
-    tokens = tmp_path / "tokens"
-    tokens.write_text(f"{writer} read-write\n{reader} read-only\n{confined} read-write team/\n")
-    hosts.start_all("--token-file", tokens)
-    deal(cluster := hosts.connect(token=writer), "team/x", lambda _: ONE)
-    for token in (reader, confined):
-        with pytest.raises(tensorhold.PermissionDeniedError):
-            hosts.connect(token=token).accumulate("team/x")
-    cluster.accumulate("team/x")
-    assert_same_bits(the_same_everywhere(cluster, "team/x"), 3 * ONE)
-
-
-class Seat:
-    """One server's calls, as any gRPC client makes them."""
-
-    def __init__(self, channel, rank, count=2):
-        self._channel = channel
-        request = pb.OpenClusterRequest(servers=[f"s{i}" for i in range(count)], rank=rank)
-        self.call = channel.unary_stream(SERVICE + "OpenCluster")(request.SerializeToString())
-        self.opened = pb.OpenClusterResponse.FromString(next(self.call))
-
-    def _start(self, method, request, timeout):
-        return self._channel.unary_unary(SERVICE + method).future(
-            request.SerializeToString(), timeout
-        )
-
-    def connect(self, endpoints, timeout=60):
-        request = pb.ConnectClusterRequest(ticket=self.opened.ticket, endpoints=endpoints)
-        return self._start("ConnectCluster", request, timeout)
-
-    def run(self, op, name="x", timeout=60):
-        collective = pb.Op(name=op, inputs=[pb.Operand(name=name)])
-        request = pb.RunCollectiveRequest(ticket=self.opened.ticket, op=collective)
-        return self._start("RunCollective", request, timeout)
-
-
-def test_calls_out_of_step_are_refused(hosts):
-    channels = [hosts.enter_context(hosts.start().open_channel()) for _ in range(2)]
-    deal(hosts.connect(), "x", lambda _: ONE)
-
-    def form():
-        seats = [Seat(channel, rank) for rank, channel in enumerate(channels)]
-        return seats, [[peer.opened.endpoints[rank] for peer in seats] for rank in range(2)]
-
-    with pytest.raises(grpc.RpcError, match="no rank 2"):
-        Seat(channels[0], 2)
-    assert "has not connected" in form()[0][0].run("average").details()
-    assert "1 endpoints for 2" in form()[0][0].connect([b""]).details()
-    assert "endpoint 1 is not" in form()[0][0].connect([b"", b"nonsense"]).details()
-    for rank in range(2):  # One of them listens, and the other connects.
-        seats, endpoints = form()
-        call = seats[rank].connect(endpoints[rank], timeout=0.5)
-        assert call.code() == grpc.StatusCode.DEADLINE_EXCEEDED
-
-    seats, endpoints = form()
-    for call in list(map(Seat.connect, seats, endpoints)):
-        call.result()
-    assert "is not average" in seats[0].run("median").details()
-    for call in list(map(Seat.run, seats, ["average", "accumulate"])):
-        assert call.details() == "server s1: was asked for another collective than server s0"
-        assert "tensorhold-unchanged" in dict(call.trailing_metadata())
-    assert [call.code() for call in [seat.run("average") for seat in seats]] == [
-        grpc.StatusCode.OK
-    ] * 2
-
-    start = time.monotonic()
-    lonely = seats[0].run("average")
-    seats[0].call.cancel()
-    assert "tensorhold-unchanged" in dict(lonely.trailing_metadata())
-    assert time.monotonic() - start < 30
