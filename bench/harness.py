@@ -146,11 +146,10 @@ class Bench:
         return float(seconds * moved_bytes / (2 * source.nbytes))
 
     def _send(self, verb: str, repeats: int, ops: Sequence[Op]) -> list[float]:
-        lowering = Lowering()
+        lowering = Lowering(pb.ExecuteRequest())
         for op in ops:
             lowering.add(op)
-        message = pb.ExecuteRequest(ops=lowering.ops, temporaries=lowering.temporaries)
-        request = message.SerializeToString()
+        request = lowering.request.SerializeToString()
         return self._times(f"{verb} {repeats} {len(request)}\n".encode() + request)
 
     def _times(self, command: bytes) -> list[float]:

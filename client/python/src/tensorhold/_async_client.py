@@ -171,14 +171,16 @@ class AsyncClient:
         """
         terms = await self._calls.terms(preconditions, ttl, scratch, request_id)
         if isinstance(value, Handle):
-            lowering = Lowering()
+            lowering = Lowering(pb.ExecuteRequest(**terms))
             lowering.assign(check_name(name), self._expression_of(value), device)
-            execution = self._calls.prepare(ops, terms, temporaries, lowering=lowering)
-            return (await self._calls.execute(execution)).version
+            self._calls.extend(lowering, ops, temporaries)
+            return (await self._calls.execute(lowering)).version
         arrays = _to_members(name, value)
         group = name if name.endswith("/") else ""
         options = pb.PutOptions(device=check_name(device or ""), replace_group=group, **terms)
-        return await self._calls.put(arrays, options, self._calls.prepare(ops, {}, temporaries))
+        return await self._calls.put(
+            arrays, self._calls.extend(Lowering(options), ops, temporaries)
+        )
 
     async def contribute(
         self,
@@ -208,10 +210,8 @@ class AsyncClient:
             raise InvalidArgumentError("a contribution must be a mapping, such as a state dict")
         op = Op("contribute", [_CONTRIBUTION], [name], weight=weight, contributor=contributor)
         terms = await self._calls.terms(preconditions, ttl, scratch, request_id)
-        sequel = self._calls.prepare([op], {}, [_CONTRIBUTION])
-        return await self._calls.put(
-            _to_members(_CONTRIBUTION, model), pb.PutOptions(**terms), sequel
-        )
+        lowering = self._calls.extend(Lowering(pb.PutOptions(**terms)), [op], [_CONTRIBUTION])
+        return await self._calls.put(_to_members(_CONTRIBUTION, model), lowering)
 
     async def get(
         self,
@@ -377,8 +377,8 @@ class AsyncClient:
     ) -> int:
         """Gives an array or a group another name, replacing whatever had it."""
         terms = await self._calls.terms(preconditions, ttl, scratch, request_id)
-        execution = self._calls.prepare([Op("rename", [check_name(old)], [new])], terms)
-        return (await self._calls.execute(execution)).version
+        lowering = self._calls.prepare([Op("rename", [check_name(old)], [new])], terms)
+        return (await self._calls.execute(lowering)).version
 
     async def delete(
         self,

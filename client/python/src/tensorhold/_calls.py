@@ -14,7 +14,7 @@ from tensorhold._channel import Channel
 from tensorhold._errors import InvalidArgumentError
 from tensorhold._expression import Call, Expression
 from tensorhold._handle import check_owner
-from tensorhold._lowering import Lowering
+from tensorhold._lowering import Lowering, Request
 from tensorhold._regions import Regions
 from tensorhold._replies import ArrayInfo, Response
 from tensorhold._requests import Op, check_name, check_seconds, listed
@@ -22,20 +22,6 @@ from tensorhold.v1 import tensorhold_pb2 as pb
 
 # How long parked operands outlast a client that dies before it has deleted them.
 _PARKING_SECONDS = 3600
-
-
-@dataclasses.dataclass(frozen=True)
-class Execution:
-    """A request, and what it takes to send it and to read its reply."""
-
-    request: pb.ExecuteRequest
-    lowering: Lowering
-    places: list[int]
-    """Of the caller's ops among the request's."""
-
-    def decode(self, reply: pb.ExecuteResponse) -> Response:
-        """Leaves out the reports of ops that the caller did not list."""
-        return _replies.decode_response(reply, self.places)
 
 
 class Calls:
@@ -65,44 +51,44 @@ class Calls:
             )
         return terms
 
+    def extend(
+        self, lowering: Lowering[Request], ops: Iterable[Op], temporaries: Iterable[str] = ()
+    ) -> Lowering[Request]:
+        """Adds a caller's ops to a request, and sends nothing."""
+        for op in ops:
+            self._check_operands(op)
+            lowering.add(op)
+        if names := _requests.encode_names(temporaries):
+            lowering.request.temporaries.extend(names)
+        return lowering
+
+    def _check_operands(self, op: Op) -> None:
+        for operand in listed(op.inputs) + listed(op.outputs):
+            check_owner(self, operand)
+
     def prepare(
         self,
         ops: Iterable[Op],
         terms: Mapping[str, Any],
         temporaries: Iterable[str] = (),
         fetch: Iterable[str] = (),
-        *,
-        lowering: Lowering | None = None,
-    ) -> Execution:
-        """Builds a request, after any ops that `lowering` has already, and sends nothing."""
-        lowering = lowering or Lowering()
-        places = []
-        for op in ops:
-            for operand in (*listed(op.inputs), *listed(op.outputs)):
-                check_owner(self, operand)
-            places.append(lowering.add(op))
-        request = pb.ExecuteRequest(
-            ops=lowering.ops,
-            temporaries=_requests.encode_names(temporaries) + lowering.temporaries,
-            fetch=_requests.encode_names(fetch),
-            **terms,
-        )
-        return Execution(request, lowering, places)
+    ) -> Lowering[pb.ExecuteRequest]:
+        """Builds a request, and sends nothing."""
+        request = pb.ExecuteRequest(**terms)
+        if names := _requests.encode_names(fetch):
+            request.fetch.extend(names)
+        return self.extend(Lowering(request), ops, temporaries)
 
-    async def execute(self, execution: Execution) -> Response:
-        """Runs a request."""
-        async with self._parked(execution.lowering, execution.request.ops):
-            reply = await self.channel.call("Execute", execution.request, pb.ExecuteResponse)
-        return execution.decode(reply)
+    async def execute(self, lowering: Lowering[pb.ExecuteRequest]) -> Response:
+        """Runs a request. Its reply has no reports of the ops for expressions."""
+        async with self._parked(lowering):
+            reply = await self.channel.call("Execute", lowering.request, pb.ExecuteResponse)
+        return _replies.decode_response(reply, lowering.places)
 
-    async def put(
-        self, arrays: Mapping[str, Array], options: pb.PutOptions, sequel: Execution
-    ) -> int:
-        """Stores dense arrays and runs the ops of `sequel`, in one step. Returns their version."""
-        options.ops.extend(sequel.request.ops)
-        options.temporaries.extend(sequel.request.temporaries)
-        async with self._parked(sequel.lowering, options.ops):
-            return await _transfers.upload(self.channel, self.regions, arrays, options)
+    async def put(self, arrays: Mapping[str, Array], lowering: Lowering[pb.PutOptions]) -> int:
+        """Stores dense arrays and runs the ops, in one step. Returns their version."""
+        async with self._parked(lowering):
+            return await _transfers.upload(self.channel, self.regions, arrays, lowering.request)
 
     async def download(self, expression: Expression, out: object = None) -> Any:  # noqa: ANN401
         """Returns an array, or a dict of them."""
@@ -158,23 +144,20 @@ class Calls:
 
     @contextlib.asynccontextmanager
     async def _query(self, value: Expression) -> AsyncIterator[pb.GetRequest]:
-        lowering = Lowering()
-        name = lowering.compute(value)
-        request = pb.GetRequest(name=name, ops=lowering.ops, temporaries=lowering.temporaries)
-        async with self._parked(lowering, request.ops):
-            yield request
+        lowering = Lowering(pb.GetRequest())
+        lowering.request.name = lowering.compute(value)
+        async with self._parked(lowering):
+            yield lowering.request
 
-    def _parked(
-        self, lowering: Lowering, ops: Iterable[pb.Op]
-    ) -> contextlib.AbstractAsyncContextManager[None]:
-        return self._park(lowering, ops) if lowering.too_large else contextlib.nullcontext()
+    def _parked(self, lowering: Lowering[Request]) -> contextlib.AbstractAsyncContextManager[None]:
+        return self._park(lowering) if lowering.too_large else contextlib.nullcontext()
 
     @contextlib.asynccontextmanager
-    async def _park(self, lowering: Lowering, ops: Iterable[pb.Op]) -> AsyncIterator[None]:
-        """Stores the large operands where the token allows, and has `ops` look for them there."""
+    async def _park(self, lowering: Lowering[Request]) -> AsyncIterator[None]:
+        """Stores the large operands where the token allows, and has the ops look for them there."""
         has_token = self.channel.settings.credentials.metadata is not None
         prefix = (await self.channel.describe_server()).prefix if has_token else ""
-        for operand in (operand for op in ops for operand in op.inputs):
+        for operand in (operand for op in lowering.request.ops for operand in op.inputs):
             if operand.name.startswith(lowering.parking):
                 operand.name = prefix + operand.name
         group = prefix + lowering.parking

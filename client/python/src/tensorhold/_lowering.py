@@ -1,12 +1,24 @@
 """Turning ops on handles into the flat list of a request."""
 
 import secrets
+from collections.abc import Iterable, Mapping
+from typing import Generic, TypeVar
 
 from tensorhold._arrays import Array, bytes_of, code_of, to_dense
 from tensorhold._errors import InvalidArgumentError
 from tensorhold._expression import Call, Expression, expression_of
-from tensorhold._requests import Op, check_name, encode_attributes, encode_scalar, is_scalar, listed
+from tensorhold._requests import (
+    Attribute,
+    Op,
+    check_name,
+    encode_attributes,
+    is_scalar,
+    listed,
+    set_scalar,
+)
 from tensorhold.v1 import tensorhold_pb2 as pb
+
+Request = TypeVar("Request", pb.ExecuteRequest, pb.PutOptions, pb.GetRequest)
 
 # What the arrays inside one request may take, of the 4 MiB that a message may.
 _MAX_INLINE_BYTES = 2 << 20
@@ -15,32 +27,33 @@ _MAX_INLINE_BYTES = 2 << 20
 _TEMPORARIES = f"~{secrets.token_hex(4)}/"
 
 
-class Lowering:
-    """Collects the ops of a request, with one more for each call in their operands."""
+class Lowering(Generic[Request]):
+    """Adds ops to a request, with one more for each call in their operands.
 
-    def __init__(self) -> None:
-        self.ops: list[pb.Op] = []
-        self.temporaries: list[str] = []
+    It fills the request's messages where they lie, since to build one and copy it takes twice as
+    long.
+    """
+
+    def __init__(self, request: Request) -> None:
+        self.request: Request = request
+        self.places: list[int] = []
+        """Of the ops that were given to `add`, among those of the request."""
         self.too_large: dict[str, Array] = {}
         """Operands that must be stored in the group `parking` for as long as the request runs."""
         self.parking = ""
+        self._ops = request.ops
+        self._has_temporaries = False
         self._inline_bytes = 0
 
-    def add(self, op: Op) -> int:
-        """Returns the op's place in the list."""
+    def add(self, op: Op) -> None:
+        """Adds an op, after the calls in its inputs."""
         inputs = listed(op.inputs)
-        expressions = [x for x in map(_derived, inputs) if x is not None]
-        names = self._add_calls(expressions, op.device) if expressions else {}
-        self.ops.append(
-            pb.Op(
-                name=check_name(op.name),
-                inputs=[self._encode_input(x, i, names) for i, x in enumerate(inputs)],
-                outputs=map(_encode_output, listed(op.outputs)),
-                attributes=encode_attributes(op.attributes),
-                device=check_name(op.device or ""),
-            )
-        )
-        return len(self.ops) - 1
+        roots = [root for x in inputs if not isinstance(x, str) and (root := expression_of(x))]
+        names = self._add_calls(roots, op.device) if roots else {}
+        self.places.append(len(self._ops))
+        added = self._add_op(op.name, inputs, op.attributes, op.device, names)
+        for output in listed(op.outputs):
+            _add_output(added, output)
 
     def assign(self, name: str, value: Expression, device: str | None = None) -> None:
         """Adds the ops that give `name` a value."""
@@ -58,7 +71,9 @@ class Lowering:
         return name
 
     def _temporary(self, label: int | str, is_group: bool) -> str:
-        self.temporaries = [_TEMPORARIES]
+        if not self._has_temporaries:
+            self._has_temporaries = True
+            self.request.temporaries.append(_TEMPORARIES)
         return f"{_TEMPORARIES}{label}{'/' if is_group else ''}"
 
     def _add_calls(self, roots: list[Expression], device: str | None) -> dict[Call, str]:
@@ -71,50 +86,67 @@ class Lowering:
             if waiting := [x for x in sources if isinstance(x, Call) and x not in names]:
                 stack += waiting
             elif stack.pop() not in names:
-                names[call] = self._temporary(len(self.ops), call.is_group)
-                self.ops.append(
-                    pb.Op(
-                        name=check_name(call.op),
-                        inputs=[self._encode_input(x, i, names) for i, x in enumerate(call.inputs)],
-                        outputs=[pb.Operand(name=names[call])],
-                        attributes=encode_attributes(call.attributes),
-                        device=check_name(device or ""),
-                    )
-                )
+                names[call] = self._temporary(len(self._ops), call.is_group)
+                added = self._add_op(call.op, call.inputs, call.attributes, device, names)
+                _add_output(added, names[call])
         return names
 
-    def _encode_input(self, operand: object, number: int, names: dict[Call, str]) -> pb.Operand:
+    def _add_op(
+        self,
+        name: str,
+        inputs: Iterable[object],
+        attributes: Mapping[str, Attribute],
+        device: str | None,
+        names: Mapping[Call, str],
+    ) -> pb.Op:
+        """Returns it without its outputs."""
+        added = self._ops.add()
+        added.name = check_name(name)
+        add_input = added.inputs.add
+        for number, operand in enumerate(inputs):
+            self._set_input(add_input(), operand, number, names)
+        if attributes:
+            added.MergeFrom(pb.Op(attributes=encode_attributes(attributes)))
+        if device:
+            added.device = check_name(device)
+        return added
+
+    def _set_input(
+        self, message: pb.Operand, operand: object, number: int, names: Mapping[Call, str]
+    ) -> None:
         if isinstance(operand, str):
-            return pb.Operand(name=check_name(operand))
-        if (expression := expression_of(operand)) is not None:
+            message.name = check_name(operand)
+        elif is_scalar(operand):
+            set_scalar(message.scalar, operand)
+        elif (expression := expression_of(operand)) is not None:
             source = expression.source
-            return _encode_view(source if isinstance(source, str) else names[source], expression)
-        if is_scalar(operand):
-            return pb.Operand(scalar=encode_scalar(operand))
-        array = to_dense(operand, f"input {number}")
+            _set_view(message, source if isinstance(source, str) else names[source], expression)
+        else:
+            self._set_array(message, to_dense(operand, f"input {number}"))
+
+    def _set_array(self, message: pb.Operand, array: Array) -> None:
         if self._inline_bytes + array.nbytes > _MAX_INLINE_BYTES:
             self.parking = self.parking or f"~{secrets.token_hex(8)}/"
             self.too_large[member := str(len(self.too_large))] = array
-            return pb.Operand(name=self.parking + member)
-        self._inline_bytes += array.nbytes
-        data = bytes_of(array).tobytes()
-        return pb.Operand(array=pb.InlineArray(dtype=code_of(array), shape=array.shape, data=data))
+            message.name = self.parking + member
+        else:
+            self._inline_bytes += array.nbytes
+            message.array.dtype = code_of(array)
+            message.array.shape.extend(array.shape)
+            message.array.data = bytes_of(array).tobytes()
 
 
-def _derived(operand: object) -> Expression | None:
-    """Returns None for a plain name too."""
-    return None if isinstance(operand, str) else expression_of(operand)
+def _set_view(message: pb.Operand, name: str, expression: Expression) -> None:
+    message.name = check_name(name)
+    message.view.extend(step.encode() for step in expression.steps)
 
 
-def _encode_view(name: str, expression: Expression) -> pb.Operand:
-    return pb.Operand(name=check_name(name), view=[step.encode() for step in expression.steps])
-
-
-def _encode_output(operand: object) -> pb.Operand:
+def _add_output(op: pb.Op, operand: object) -> None:
     if isinstance(operand, str):
-        return pb.Operand(name=check_name(operand))
+        op.outputs.add().name = check_name(operand)
+        return
     expression = expression_of(operand)
     if expression is None or not isinstance(expression.source, str):
         kind = type(operand).__name__ if expression is None else "an expression"
         raise InvalidArgumentError(f"an output must be a name or a view of one, not {kind}")
-    return _encode_view(expression.source, expression)
+    _set_view(op.outputs.add(), expression.source, expression)

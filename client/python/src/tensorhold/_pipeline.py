@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import grpc
 
 from tensorhold import _forks
-from tensorhold._calls import Calls, Execution
+from tensorhold._calls import Calls
 from tensorhold._channel import Channel
 from tensorhold._drivers import blocking
 from tensorhold._errors import (
@@ -22,7 +22,8 @@ from tensorhold._errors import (
     error_of,
     make_error,
 )
-from tensorhold._replies import Response
+from tensorhold._lowering import Lowering
+from tensorhold._replies import Response, decode_response
 from tensorhold._requests import Attribute, Op, Operand, Output
 from tensorhold._tape import CHUNK_BYTES
 from tensorhold.v1 import tensorhold_pb2 as pb
@@ -46,7 +47,7 @@ class _Stream:
     def __init__(self, channel: Channel) -> None:
         self._changed = threading.Condition()
         self._unsent: deque[bytes] = deque()
-        self._unanswered: deque[tuple[Execution, Future[Response], int]] = deque()
+        self._unanswered: deque[tuple[Sequence[int], Future[Response], int]] = deque()
         self._unanswered_bytes = 0
         self._refusal: Error | None = None
         self._abort_reason: Error | None = None
@@ -54,18 +55,18 @@ class _Stream:
         self.call = channel.start("Pipeline", self._messages())
         threading.Thread(target=self._receive, name="tensorhold-pipeline", daemon=True).start()
 
-    def send(self, execution: Execution) -> Future[Response]:
+    def send(self, lowering: Lowering[pb.ExecuteRequest]) -> Future[Response]:
         _forks.check_not_forked()
         future: Future[Response] = Future()
         future.set_running_or_notify_cancel()  # What has been sent cannot be cancelled.
         # Serialised messages that are joined read as one, with all their requests.
-        message = pb.PipelineRequest(requests=[execution.request]).SerializeToString()
+        message = pb.PipelineRequest(requests=[lowering.request]).SerializeToString()
         size = max(len(message), _MIN_REQUEST_BYTES)
         with self._changed:
             if self._refusal is not None:
                 raise make_error(self._refusal.code, f"the pipeline has ended: {self._refusal}")
             self._unsent.append(message)
-            self._unanswered.append((execution, future, size))
+            self._unanswered.append((lowering.places, future, size))
             self._unanswered_bytes += size
             self._changed.notify()
         return future
@@ -116,8 +117,10 @@ class _Stream:
             self.ended.set_result(None)
 
     def _answer(self, outcome: pb.PipelineResult) -> None:
-        execution, future, size = self._unanswered[0]
-        response = None if outcome.HasField("failure") else execution.decode(outcome.response)
+        places, future, size = self._unanswered[0]
+        response = (
+            None if outcome.HasField("failure") else decode_response(outcome.response, places)
+        )
         with self._changed:
             self._unanswered.popleft()
             self._unanswered_bytes -= size
@@ -181,12 +184,12 @@ class _Core(Generic[_Future]):
                 grpc.StatusCode.FAILED_PRECONDITION, "a pipeline works only within its `with` block"
             )
         terms = await self._calls.terms(preconditions, ttl, scratch, request_id)
-        execution = self._calls.prepare(ops, terms, temporaries, fetch)
-        if execution.lowering.too_large:
+        lowering = self._calls.prepare(ops, terms, temporaries, fetch)
+        if lowering.too_large:
             raise InvalidArgumentError(
                 "in a pipeline, NumPy operands may take 2 MiB; put them first"
             )
-        future = stream.send(execution)
+        future = stream.send(lowering)
         while (obstacle := stream.obstacle()) is not None:
             await self._await(stream, obstacle)
         return self._wrap(future)

@@ -110,18 +110,21 @@ def encode_id(request_id: str) -> pb.RequestId:
 
 def is_scalar(value: object) -> TypeGuard[float]:
     """Python's numbers have no dtype of their own, but NumPy's do."""
-    return isinstance(value, int | float) and not isinstance(value, np.generic)
+    return isinstance(value, (int, float)) and not isinstance(value, np.generic)
 
 
-def encode_scalar(value: float) -> pb.Scalar:
+def set_scalar(message: pb.Scalar, value: float) -> None:
     """Encodes a number that has no dtype."""
     if isinstance(value, bool):
-        return pb.Scalar(flag=value)
-    if not isinstance(value, int):
-        return pb.Scalar(real=value)
-    if not -(2**63) <= value < 2**64:
+        message.flag = value
+    elif not isinstance(value, int):
+        message.real = value
+    elif _is_int64(value):
+        message.integer = value
+    elif 0 <= value < 2**64:
+        message.unsigned_integer = value
+    else:
         raise InvalidArgumentError("an integer operand must fit in 64 bits; pass it as a float")
-    return pb.Scalar(integer=value) if _is_int64(value) else pb.Scalar(unsigned_integer=value)
 
 
 def encode_attributes(attributes: Mapping[str, Attribute]) -> dict[str, pb.Attribute]:
