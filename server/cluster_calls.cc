@@ -67,9 +67,9 @@ class MemberCall : public ServerCall<RawUnary> {
     clusters.threads.post([this, &clusters, ticket = std::move(ticket), step = std::move(step),
                            patience = find_patience()] {
       attempt([&] {
-        const auto result = step(*clusters.memberships.at(ticket, permit().holder), patience);
+        const auto response = step(*clusters.memberships.at(ticket, permit().holder), patience);
         has_succeeded_ = true;
-        respond(encode(result));
+        respond(response);
       });
     });
   }
@@ -84,13 +84,6 @@ class MemberCall : public ServerCall<RawUnary> {
       left -= std::min<Clock::duration>(left / 10, kMaxTimeToAnswer);
     }
     return {Clock::now() + left, cancellation()};
-  }
-
-  static v1::RunCollectiveResponse encode(const CollectiveResult& result) {
-    return wire::encode(result);
-  }
-  static v1::ConnectClusterResponse encode(const v1::ConnectClusterResponse& response) {
-    return response;
   }
 
   void release() override {
@@ -121,8 +114,8 @@ class CollectiveCall final : public MemberCall {
   void open() {
     const auto request = take_request<v1::RunCollectiveRequest>();
     convene(request.ticket(),
-            [this, op = request.op()](Membership& membership, const Patience& patience) {
-              return membership.run(wire::decode(op), patience);
+            [op = request.op()](Membership& membership, const Patience& patience) {
+              return wire::encode(membership.run(wire::decode(op), patience));
             });
   }
 };

@@ -61,16 +61,24 @@ class ReadingCall : public ServerCall<Reactor> {
     if (!is_idle_ || (!read_result_ && !interruption_)) return;
     is_idle_ = false;
     const bool has_message = std::exchange(read_result_, std::nullopt).value_or(false);
-    const std::optional<Error> interruption = interruption_;
-    lock.unlock();
-
-    this->attempt([&] {
+    auto take_next = [this, has_message, interruption = interruption_] {
       if (interruption) return take_interruption(*interruption);
       if (!has_message) return take_end();
       current_.Swap(&arriving_);
       take(current_);
-    });
+    };
+    lock.unlock();
+
+    // A message that is there already is taken within the `proceed` of the one before.
+    if (nesting == kMaxNesting) return this->offload(std::move(take_next));
+    ++nesting;
+    this->attempt(take_next);
+    --nesting;
   }
+
+  static constexpr int kMaxNesting = 64;
+  /// Not the call's own, since that may be gone when a `take` returns.
+  static inline thread_local int nesting = 0;
 
   grpc::ByteBuffer arriving_;
   grpc::ByteBuffer current_;

@@ -15,8 +15,6 @@ namespace {
 /// A longer copy would keep a thread, and a GPU's copy engine, from small requests.
 constexpr std::size_t kMaxCopyBytes = 8 * kMiB;
 
-constexpr std::size_t kMaxNestedMessages = 64;
-
 std::shared_ptr<Cargo> cargo_of(const auto& call, const v1::Stripe& stripe) {
   return call.backend().transfers.at(stripe.ticket(), call.permit().holder);
 }
@@ -64,8 +62,7 @@ class WriteStripeCall final : public ReadingCall<RawReader> {
   void end_message() {
     const std::size_t size = std::exchange(parcel_, nullptr)->data().size();
     backend().engine.activity().record_bytes(DataPath::kNetworkPut, size);
-    // If the next message is there already, it is taken on this very stack.
-    ++messages_ % kMaxNestedMessages == 0 ? offload([this] { proceed(); }) : proceed();
+    proceed();
   }
 
   void take_end() override {
@@ -89,7 +86,6 @@ class WriteStripeCall final : public ReadingCall<RawReader> {
   std::unique_ptr<Stripe> stripe_;
   std::optional<Stripe::Delivery> rest_;
   SideJob delivery_;
-  std::size_t messages_ = 0;
 };
 
 class ReadStripeCall final : public SendingCall<v1::ReadStripeResponse> {

@@ -33,6 +33,7 @@ CollectiveShare::CollectiveShare(Machine& machine, const Store& store, const Cou
   });
   council.agree([&] {
     roster_ = is_source() ? own : decode_roster(theirs);
+    // The source compares too, which checks the axis of a concat.
     if (!own.empty()) check_alike(collective, own, roster_, council.name_of(collective.source));
   });
   if (collective.kind == Collective::Kind::kConcat) extents_ = poll_extents();

@@ -17,6 +17,16 @@ inline bool covers(std::string_view scope, std::string_view name) {
   return is_group(scope) ? name.starts_with(scope) : name == scope;
 }
 
+/// Whether `holds` is true of any scope that covers `name`: a group around it, or itself.
+template <class Predicate>
+bool any_scope_of(std::string_view name, const Predicate& holds) {
+  for (std::size_t size = 1; size <= name.size(); ++size) {
+    const std::string_view scope = name.substr(0, size);
+    if ((size == name.size() || is_group(scope)) && holds(scope)) return true;
+  }
+  return false;
+}
+
 /// Refuses what can name neither an array nor a group.
 void check_name(std::string_view name);
 

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "engine/core/name.h"
 #include "engine/ops/op_table.h"
 
 namespace tensorhold {
@@ -23,12 +24,10 @@ Liveness::Liveness(const Request& request, const NameSet& temporaries) {
 }
 
 bool Liveness::is_used_from(std::string_view name, std::size_t op) const {
-  for (std::size_t size = 1; size <= name.size(); ++size) {
-    if (size < name.size() && name[size - 1] != '/') continue;
-    const auto found = last_use_.find(name.substr(0, size));
-    if (found != last_use_.end() && found->second >= op) return true;
-  }
-  return false;
+  return any_scope_of(name, [&](std::string_view scope) {
+    const auto found = last_use_.find(scope);
+    return found != last_use_.end() && found->second >= op;
+  });
 }
 
 }  // namespace tensorhold

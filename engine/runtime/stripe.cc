@@ -61,13 +61,17 @@ void Stripe::check_move(const Cargo& cargo, Direction direction, std::size_t siz
   }
 }
 
+void Stripe::count_move(const Cargo& cargo, std::size_t size) {
+  moved_ += size;
+  if (cargo.pass_ && size > 0) cargo.pass_->last_progress = Clock::now();
+}
+
 template <class Move>
 void Stripe::advance(Direction direction, std::size_t size, const Move& move) {
   const std::shared_ptr<Cargo> cargo = hold_open(cargo_);
   check_move(*cargo, direction, size);
   move(cargo->tape(), range_.offset + moved_);
-  moved_ += size;
-  if (cargo->pass_ && size > 0) cargo->pass_->last_progress = Clock::now();
+  count_move(*cargo, size);
 }
 
 void Stripe::write(const ReadableTape& bytes) {
@@ -81,7 +85,7 @@ std::optional<Stripe::Delivery> Stripe::try_write(const ReadableTape& bytes) {
   const ByteRange range{range_.offset + moved_, bytes.size()};
   std::optional<Block> staged = cargo->tape().try_stage(range.offset, bytes);
   if (!staged) return std::nullopt;
-  advance(Direction::kUpload, range.size, [](const ArrayTape& /*tape*/, std::size_t /*at*/) {});
+  count_move(*cargo, range.size);
   if (!*staged) return Delivery();
   return [held = cargo_, range, block = std::shared_ptr<std::byte>(std::move(*staged))] {
     hold_open(held)->tape().write_pinned(range.offset, {block.get(), range.size});

@@ -93,6 +93,7 @@ class Stripe : Immovable {
   void advance(Cargo::Direction direction, std::size_t size, const Move& move);
 
   void check_move(const Cargo& cargo, Cargo::Direction direction, std::size_t size) const;
+  void count_move(const Cargo& cargo, std::size_t size);
 
   std::weak_ptr<Cargo> cargo_;
   ByteRange range_;

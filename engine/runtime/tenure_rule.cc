@@ -6,23 +6,16 @@
 #include <utility>
 #include <vector>
 
+#include "engine/core/name.h"
 #include "engine/ops/op_table.h"
 
 namespace tensorhold {
 namespace {
 
-/// Whether the set has a name, or a group around it.
-bool has_scope_of(const std::set<std::string_view>& names, std::string_view name) {
-  for (std::size_t size = 1; size <= name.size(); ++size) {
-    if ((size == name.size() || name[size - 1] == '/') && names.contains(name.substr(0, size)))
-      return true;
-  }
-  return false;
-}
-
 /// The outputs whose earlier values a request discards unread.
 NameSet replaced_by(const Request& request) {
   std::set<std::string_view> read;
+  const auto is_read = [&](std::string_view scope) { return read.contains(scope); };
   std::vector<std::string> names;
   for (const Op& op : request.ops) {
     for (const Operand& input : op.inputs) {
@@ -30,7 +23,7 @@ NameSet replaced_by(const Request& request) {
     }
     if (updates_outputs(find_op(op.name))) continue;
     for (const Operand& output : op.outputs) {
-      if (output.view().empty() && !has_scope_of(read, *output.name()))
+      if (output.view().empty() && !any_scope_of(*output.name(), is_read))
         names.push_back(*output.name());
     }
   }
