@@ -1,3 +1,4 @@
+import collections
 import functools
 import os
 import zlib
@@ -22,6 +23,13 @@ LAYOUTS = {
         "cuda:0.0-cuda:0.1",
     ],
 }
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Says why tests were skipped, once for each reason and not for each test."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    for reason, count in collections.Counter(report.longrepr[2] for report in skipped).items():
+        terminalreporter.write_line(f"{count:5} {reason}")
 
 
 @pytest.fixture(scope="session", params=LAYOUTS)
