@@ -69,6 +69,8 @@ Loop plan_loop(std::span<const Layout> layouts) {
   if (levels.empty()) return {{1}, std::vector<std::int64_t>(layouts.size(), 1)};
 
   Loop loop{{}, {}, arrange_tiles(levels, layouts)};
+  loop.extents.reserve(levels.size());
+  loop.strides.reserve(levels.size() * layouts.size());
   for (const Level& level : levels) loop.extents.push_back(level.extent);
   for (const Layout& layout : layouts) {
     for (const Level& level : levels) loop.strides.push_back(layout.axes[level.axis].stride);

@@ -20,14 +20,13 @@ void Fusion::add(const ElementwiseOp& op, const Call& call) {
 
 void Fusion::flush() {
   if (is_empty()) return;
-  std::vector<Assignment> needed;
+  std::vector<Assignment*> needed;
   needed.reserve(assignments_.size());
   for (std::size_t i = 0; i < assignments_.size(); ++i) {
-    const std::string& name = *assignments_[i].output.name();
-    std::optional<std::size_t>& promise = workspace_.transaction().slot(name).promise;
-    if (promise != i) continue;
-    promise.reset();
-    if (is_needed_(name)) needed.push_back(std::move(assignments_[i]));
+    Assignment& assignment = assignments_[i];
+    if (assignment.slot->promise != i) continue;
+    assignment.slot->promise.reset();
+    if (is_needed_(*assignment.output.name())) needed.push_back(&assignment);
   }
   schedule_assignments(workspace_, graph_, sources_, needed);
   graph_ = {};
@@ -44,13 +43,12 @@ bool Fusion::try_add(const ElementwiseOp& op, const Call& call) {
     target =
         resolve_output(ArrayView::of(workspace_.transaction().read(*output.name()).array), output);
   }
-  const std::optional<std::vector<Input>> inputs = read_inputs(call);
+  const std::optional<Inputs> inputs = read_inputs(call);
   if (!inputs) return false;
 
   const DeviceId worker = choose_worker(call, *inputs, target);
   Shape shape;
-  std::vector<Term> terms;
-  terms.reserve(inputs->size());
+  absl::InlinedVector<Term, kMaxInputs> terms;
   for (const Input& input : *inputs) {
     if (input.is_promised && input.device != worker) return false;
     if (!input.shape.empty()) shape = broadcast(shape, input.shape);
@@ -74,15 +72,16 @@ bool Fusion::try_add(const ElementwiseOp& op, const Call& call) {
   if (!alone) return false;
 
   call.log.add(worker, Path::kLocal, 0);
-  workspace_.transaction().slot(*output.name()).promise = assignments_.size();
-  assignments_.push_back({output, std::move(type), value, std::move(*alone), worker, &call.log});
+  Transaction::Slot& slot = workspace_.transaction().slot(*output.name());
+  slot.promise = assignments_.size();
+  assignments_.push_back(
+      {output, &slot, std::move(type), value, std::move(*alone), worker, &call.log});
   return true;
 }
 
-std::optional<std::vector<Fusion::Input>> Fusion::read_inputs(const Call& call) {
+std::optional<Fusion::Inputs> Fusion::read_inputs(const Call& call) {
   const std::optional<Integers> axes = get_integers(call.attributes, "axes");
-  std::vector<Input> inputs;
-  inputs.reserve(call.inputs.size());
+  Inputs inputs;
   for (const Operand& operand : call.inputs) {
     if (axes && !inputs.empty() && operand.scalar() == nullptr) {
       if (promised(operand) != nullptr) return std::nullopt;
@@ -141,9 +140,10 @@ Fusion::Input Fusion::load(const ArrayView& view) {
   return {node, view.shape(), view.device()};
 }
 
-DeviceId Fusion::choose_worker(const Call& call, const std::vector<Input>& inputs,
+DeviceId Fusion::choose_worker(const Call& call, const Inputs& inputs,
                                const std::optional<ArrayView>& target) {
-  std::vector<std::size_t> held(workspace_.machine().device_count());
+  constexpr std::size_t kUsualDevices = 9;
+  absl::InlinedVector<std::size_t, kUsualDevices> held(workspace_.machine().device_count());
   if (target) {
     held[target->device()] = 1;
     return workspace_.choose_worker(call, held);

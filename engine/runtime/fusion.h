@@ -1,6 +1,9 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <cstddef>
+#include <deque>
 #include <functional>
 #include <map>
 #include <optional>
@@ -38,14 +41,18 @@ class Fusion {
     bool is_promised = false;
   };
 
+  /// No elementwise op has more.
+  static constexpr std::size_t kMaxInputs = 3;
+  using Inputs = absl::InlinedVector<Input, kMaxInputs>;
+
   /// False if the op needs a promised result to be in memory, or is too much for one program.
   bool try_add(const ElementwiseOp& op, const Call& call);
 
-  std::optional<std::vector<Input>> read_inputs(const Call& call);
+  std::optional<Inputs> read_inputs(const Call& call);
   std::optional<Input> read(const Operand& operand);
   Input read_per_sub_array(const Call& call, const Shape& shape, const Integers& axes);
   Input load(const ArrayView& view);
-  DeviceId choose_worker(const Call& call, const std::vector<Input>& inputs,
+  DeviceId choose_worker(const Call& call, const Inputs& inputs,
                          const std::optional<ArrayView>& target);
   const Assignment* promised(const Operand& operand);
 
@@ -55,7 +62,7 @@ class Fusion {
   std::vector<ArrayView> sources_;
   /// The loads of each buffer, by source, so that a view is read once.
   std::multimap<const Buffer*, std::pair<std::size_t, NodeId>> loads_;
-  std::vector<Assignment> assignments_;
+  std::deque<Assignment> assignments_;
 };
 
 }  // namespace tensorhold

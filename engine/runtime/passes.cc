@@ -39,19 +39,19 @@ bool try_join(const Graph& graph, Pass& pass, const Assignment& assignment) {
 /// An assignment joins a pass that reads one of its sources, if there is room in it. A lone
 /// number is not worth that: passes that stay alike can share a launch.
 std::vector<Pass> divide_into_passes(const Graph& graph, std::span<const ArrayView> views,
-                                     std::span<Assignment> assignments) {
+                                     std::span<Assignment* const> assignments) {
   std::vector<Pass> passes;
   passes.reserve(assignments.size());
   std::vector<std::optional<std::size_t>> last_reader(views.size());
-  for (Assignment& assignment : assignments) {
-    const std::vector<std::size_t>& sources = assignment.compiled.sources;
-    const auto shared = std::ranges::find_if(sources, [&](std::size_t source) {
+  for (Assignment* assignment : assignments) {
+    const auto& sources = assignment->compiled.sources;
+    const auto* const shared = std::ranges::find_if(sources, [&](std::size_t source) {
       const std::optional<std::size_t> reader = last_reader[source];
-      return reader && views[source].count() > 1 && try_join(graph, passes[*reader], assignment);
+      return reader && views[source].count() > 1 && try_join(graph, passes[*reader], *assignment);
     });
     const auto own = shared == sources.end() ? std::optional(passes.size()) : last_reader[*shared];
     for (const std::size_t source : sources) last_reader[source] = own;
-    if (own == passes.size()) passes.push_back({{&assignment}, std::move(assignment.compiled)});
+    if (own == passes.size()) passes.push_back({{assignment}, std::move(assignment->compiled)});
   }
   return passes;
 }
@@ -62,17 +62,18 @@ class PassScheduler {
       : workspace_(workspace), sources_(sources), passes_(std::move(passes)) {
     for (std::size_t pass = 0; pass < passes_.size(); ++pass) {
       for (const std::size_t source : passes_[pass].compiled.sources) {
-        reads_.emplace(sources_[source].buffer, Read{pass, source});
+        reads_.push_back({sources_[source].buffer, pass, source});
       }
     }
+    std::ranges::sort(reads_, {}, &Read::buffer);
   }
 
   void schedule() {
+    std::vector<ArrayView> arrays;
     for (std::size_t index = 0; index < passes_.size(); ++index) {
       Pass& pass = passes_[index];
       const DeviceId worker = pass.first().worker;
-      std::vector<ArrayView> arrays;
-      arrays.reserve(pass.assignments.size() + pass.compiled.sources.size());
+      arrays.clear();
       for (const Assignment* assignment : pass.assignments) {
         try {
           arrays.push_back(open(*assignment, index));
@@ -93,6 +94,7 @@ class PassScheduler {
 
  private:
   struct Read {
+    const Buffer* buffer;
     std::size_t pass;
     std::size_t source;
   };
@@ -109,9 +111,8 @@ class PassScheduler {
 
   /// Whether a pass can write `target` without spoiling what it, or a later one, has yet to read.
   bool can_write(const ArrayView& target, std::size_t pass) const {
-    const auto [first, last] = reads_.equal_range(target.buffer);
-    return std::none_of(first, last, [&](const auto& entry) {
-      const Read& read = entry.second;
+    const auto reads = std::ranges::equal_range(reads_, target.buffer, {}, &Read::buffer);
+    return std::ranges::none_of(reads, [&](const Read& read) {
       if (read.pass != pass) return read.pass > pass;
       return may_interfere(target.layout,
                            broadcast_to(sources_[read.source].layout, target.shape()));
@@ -121,16 +122,14 @@ class PassScheduler {
   /// Where the pass is to store an assignment.
   ArrayView open(const Assignment& assignment, std::size_t pass) {
     const Operand& output = assignment.output;
-    const std::string& name = *output.name();
     if (output.view().empty()) {
-      const StoredArray* old = workspace_.transaction().find(name);
-      const bool is_safe = old != nullptr && old->array.type == assignment.type &&
-                           can_write(ArrayView::of(old->array), pass);
-      return workspace_.output(workspace_.transaction().slot(name), assignment.type,
-                               Placement::on(assignment.worker),
+      const std::optional<StoredArray>& old = assignment.slot->stored;
+      const bool is_safe =
+          old && old->array.type == assignment.type && can_write(ArrayView::of(old->array), pass);
+      return workspace_.output(*assignment.slot, assignment.type, Placement::on(assignment.worker),
                                is_safe ? Reuse::kIfFree : Reuse::kNever);
     }
-    ArrayView target = resolve_output(workspace_.update(name), output);
+    ArrayView target = resolve_output(workspace_.update(*output.name()), output);
     if (target.device() == assignment.worker && can_write(target, pass)) return target;
     return detours_
         .emplace_back(&assignment, workspace_.scratch(assignment.type, assignment.worker))
@@ -140,7 +139,8 @@ class PassScheduler {
   Workspace& workspace_;
   std::span<const ArrayView> sources_;
   std::vector<Pass> passes_;
-  std::multimap<const Buffer*, Read> reads_;
+  /// In the order of their buffers.
+  std::vector<Read> reads_;
   std::map<std::pair<std::size_t, DeviceId>, ArrayView> brought_;
   /// Values that go to their views once every pass is over.
   std::vector<std::pair<const Assignment*, ArrayView>> detours_;
@@ -149,7 +149,8 @@ class PassScheduler {
 }  // namespace
 
 void schedule_assignments(Workspace& workspace, const Graph& graph,
-                          std::span<const ArrayView> sources, std::span<Assignment> assignments) {
+                          std::span<const ArrayView> sources,
+                          std::span<Assignment* const> assignments) {
   PassScheduler(workspace, sources, divide_into_passes(graph, sources, assignments)).schedule();
 }
 

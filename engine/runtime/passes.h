@@ -11,6 +11,8 @@ namespace tensorhold {
 /// An expression, and the array or view that is to hold it.
 struct Assignment {
   Operand output;
+  /// That of its name.
+  Transaction::Slot* slot;
   ArrayType type;
   NodeId value;
   /// The program for this assignment alone.
@@ -22,6 +24,7 @@ struct Assignment {
 /// Schedules assignments to different names, as if all the sources were read before any is made.
 /// A source with no buffer stands for positions. It takes the assignments' programs.
 void schedule_assignments(Workspace& workspace, const Graph& graph,
-                          std::span<const ArrayView> sources, std::span<Assignment> assignments);
+                          std::span<const ArrayView> sources,
+                          std::span<Assignment* const> assignments);
 
 }  // namespace tensorhold

@@ -1,5 +1,7 @@
 #include "engine/runtime/views.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -136,9 +138,8 @@ void schedule_program(Schedule& schedule, DeviceId worker, Program program,
                       std::span<const ArrayView> arrays) {
   if (arrays.front().count() == 0) return;
   const Shape shape = arrays.front().shape();
-  std::vector<Layout> layouts;
+  absl::InlinedVector<Layout, 4> layouts;
   std::vector<std::byte*> addresses;
-  layouts.reserve(arrays.size());
   addresses.reserve(arrays.size());
   for (const ArrayView& array : arrays) {
     layouts.push_back(broadcast_to(array.layout, shape));

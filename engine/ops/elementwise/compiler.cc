@@ -9,8 +9,6 @@ namespace tensorhold {
 class Graph::Compiler {
  public:
   Compiler(const Graph& graph, std::span<const NodeId> roots) : graph_(graph), roots_(roots) {
-    constexpr std::size_t kUsualSteps = 16;
-    values_.reserve(kUsualSteps);
     result_.program.steps.reserve(kUsualSteps);
   }
 
@@ -35,6 +33,8 @@ class Graph::Compiler {
   }
 
  private:
+  static constexpr std::size_t kUsualSteps = 8;
+
   struct Value {
     NodeId node;
     /// The last step that reads it from a slot; 0 if none does.
@@ -108,7 +108,7 @@ class Graph::Compiler {
   std::span<const NodeId> roots_;
   Compiled result_;
   /// One for each step before the stores.
-  std::vector<Value> values_;
+  absl::InlinedVector<Value, Program::kMaxSteps> values_;
 };
 
 std::optional<Compiled> Graph::compile(std::span<const NodeId> roots, std::size_t rank) const {

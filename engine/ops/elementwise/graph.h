@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -18,7 +20,7 @@ enum class NodeId : std::uint32_t {};
 /// A program, and the sources that it reads. Its arrays are its outputs, and then these.
 struct Compiled {
   Program program;
-  std::vector<std::size_t> sources;
+  absl::InlinedVector<std::size_t, 2> sources;
 };
 
 /// Expressions over the elements of numbered sources. Every node is rounded to its own dtype, so a
