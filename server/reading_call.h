@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "server/call.h"
+#include "server/stay.h"
 
 namespace tensorhold {
 
@@ -70,15 +71,10 @@ class ReadingCall : public ServerCall<Reactor> {
     lock.unlock();
 
     // A message that is there already is taken within the `proceed` of the one before.
-    if (nesting == kMaxNesting) return this->offload(std::move(take_next));
-    ++nesting;
+    if (Stay::is_over()) return this->offload(std::move(take_next));
+    const Stay stay;
     this->attempt(take_next);
-    --nesting;
   }
-
-  static constexpr int kMaxNesting = 64;
-  /// Not the call's own, since that may be gone when a `take` returns.
-  static inline thread_local int nesting = 0;
 
   grpc::ByteBuffer arriving_;
   grpc::ByteBuffer current_;
