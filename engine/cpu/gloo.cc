@@ -7,14 +7,18 @@
 #include <gloo/math.h>
 #include <gloo/transport/tcp/address.h>
 #include <gloo/transport/tcp/device.h>
+#include <pthread.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include <condition_variable>
+#include <future>
 #include <mutex>
 #include <string_view>
 #include <thread>
 #include <utility>
 
+#include "engine/core/byte_size.h"
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
 #include "engine/cpu/gloo_transport.h"
@@ -37,6 +41,9 @@ using GlooDevice = std::shared_ptr<gloo::transport::Device>;
 
 /// Gloo's own timeouts are never the ones that pass.
 constexpr std::chrono::hours kNever{24};
+
+/// Each segment of a sum takes a round trip to announce, and two are in flight.
+constexpr std::size_t kSegmentBytes = 4 * kMiB;
 
 /// Runs calls of Gloo's, and throws their failures as Errors.
 template <class Step>
@@ -166,6 +173,7 @@ class GlooMesh final : public Mesh {
     options.setReduceFunction([](void* result, const void* a, const void* b, std::size_t length) {
       gloo::sum<T>(result, a, b, length);
     });
+    options.setMaxSegmentSize(kSegmentBytes);
     gloo::allreduce(options);
   }
 
@@ -175,6 +183,18 @@ class GlooMesh final : public Mesh {
   std::shared_ptr<gloo::Context> context_;
 };
 
+/// The device's thread spins while a collective holds the lock of a connection that is ready. If it
+/// has just taken that collective's core, it spins for a whole time slice; so it inherits a policy
+/// under which a thread that wakes takes nobody's core.
+GlooDevice create_device(const gloo::transport::tcp::attr& attributes) {
+  const auto create = [&] {
+    const sched_param no_priority{};
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority);  // A refusal only costs time.
+    return gloo::transport::tcp::CreateDevice(attributes);
+  };
+  return std::async(std::launch::async, create).get();
+}
+
 }  // namespace
 
 MeshOpener open_gloo(const std::string& interface) {
@@ -182,7 +202,7 @@ MeshOpener open_gloo(const std::string& interface) {
   attributes.iface = interface;
   GlooDevice device;
   try {
-    call_gloo([&] { device = gloo::transport::tcp::CreateDevice(attributes); });
+    call_gloo([&] { device = create_device(attributes); });
   } catch (const Error&) {
     reject("there is no network interface {} that has an address", quote(interface));
   }

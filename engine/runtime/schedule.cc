@@ -125,8 +125,10 @@ void Schedule::run_so_far() {
 /// Does all that may fail without harm.
 void Schedule::get_ready() {
   const auto can_batch = [](const Step& step) {
-    return step.lane.device != kHostId && step.lane.role == Role::kCompute && step.command &&
-           is_batchable(*step.command);
+    if (step.lane.role != Role::kCompute || !step.command) return false;
+    // The host has no launches to save, but its threads share the sums of a batch.
+    return step.lane.device == kHostId ? std::holds_alternative<WeightedSum>(*step.command)
+                                       : is_batchable(*step.command);
   };
   for (std::size_t first = issued_, end = first; first < steps_.size(); first = end) {
     const Lane lane = steps_[first].lane;

@@ -27,7 +27,7 @@ struct Lane {
 
 /// The device work of one request: commands, the order among them, and all the memory they need.
 /// Building it touches no stored array, and once it runs, only a device's failure can stop it.
-/// Neighbouring commands for one GPU are gathered into batches.
+/// Neighbouring commands for one device are gathered into batches.
 class Schedule {
  public:
   using StepId = std::size_t;
