@@ -1,7 +1,7 @@
-#include <filesystem>
 #include <utility>
 
 #include "client/cli/commands.h"
+#include "client/cli/files/output_file.h"
 #include "client/cli/op_arguments.h"
 #include "client/cli/progress.h"
 #include "engine/core/fail.h"
@@ -40,7 +40,7 @@ void download_file(const Client& client, const Query& query, Saver save,
   const std::size_t cut = query.name.rfind('/') + 1;
   bool has_begun = false;
   client.get(query, [&](std::span<const ArrayInfo> arrays, const ByteReader& read) {
-    if (std::exchange(has_begun, true) && std::filesystem::is_other(options.path)) {
+    if (std::exchange(has_begun, true) && OutputFile::is_direct(options.path)) {
       fail(ErrorCode::kAborted, "the connection broke, and {} cannot be written again",
            quote(options.path));
     }

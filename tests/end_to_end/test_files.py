@@ -229,6 +229,23 @@ def test_pipes_are_read_and_checked(command, hold, data):
     assert (hold.get(hold.list()[0].name) == 1).all()
 
 
+@on_host
+@pytest.mark.parametrize("path", ["-", "/dev/stdout"])
+@pytest.mark.parametrize("mode", ["wb", "ab"])
+def test_standard_output_keeps_what_its_file_has(server, hold, tmp_path, path, mode):
+    hold.put("x", np.arange(3))
+    with (tmp_path / "all").open(mode, buffering=0) as output:
+        for _ in range(2):
+            output.write(b"text")
+            words = [BIN / "tensorhold", "--server", server.address, "get", "x", path]
+            subprocess.run(words, env=clean_environment(), stdout=output, timeout=120, check=True)
+    with (tmp_path / "all").open("rb") as written:
+        for _ in range(2):
+            assert written.read(4) == b"text"
+            assert_same_bits(np.load(written), np.arange(3))
+        assert written.read() == b""
+
+
 @pytest.mark.parametrize("name", ["out.npy", "out.npz", "out.safetensors"])
 def test_a_failed_get_leaves_the_old_file(command, tmp_path, name):
     (tmp_path / name).write_text("old")

@@ -1,7 +1,11 @@
 #include "client/cli/files/output_file.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
+#include <iostream>
 #include <string>
 #include <system_error>
 
@@ -14,10 +18,33 @@ namespace tensorhold::cli {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+bool is_standard_output(const fs::path& path) {
+  struct stat named{};
+  struct stat open{};
+  return stat(path.c_str(), &named) == 0 && fstat(STDOUT_FILENO, &open) == 0 &&
+         named.st_dev == open.st_dev && named.st_ino == open.st_ino;
+}
+
+}  // namespace
+
+bool OutputFile::is_direct(const fs::path& path) {
+  return is_standard_output(path) || (fs::exists(path) && !fs::is_regular_file(path));
+}
+
 OutputFile::OutputFile(const fs::path& path) : target_(path) {
-  if (fs::is_regular_file(path)) target_ = fs::canonical(path);  // A link stays a link.
-  if (fs::is_regular_file(path) || !fs::exists(path)) draft_ = name_draft(target_);
-  stream_.open(draft_.empty() ? target_ : draft_, std::ios::binary);
+  if (is_standard_output(path)) {
+    // To open it anew would lose its position, and what a file has so far.
+    stream_.rdbuf(std::cout.rdbuf());
+    return;
+  }
+  if (!is_direct(path)) {
+    if (fs::exists(path)) target_ = fs::canonical(path);  // A link stays a link.
+    draft_ = name_draft(target_);
+  }
+  if (file_.open(draft_.empty() ? target_ : draft_, std::ios::out | std::ios::binary) == nullptr)
+    stream_.setstate(std::ios::failbit);
   check();
 }
 
@@ -45,7 +72,8 @@ void OutputFile::seek(std::size_t offset) {
 }
 
 void OutputFile::close() {
-  if (stream_.is_open()) stream_.close();
+  stream_.flush();
+  if (file_.is_open() && file_.close() == nullptr) stream_.setstate(std::ios::failbit);
   check();
 }
 

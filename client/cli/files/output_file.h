@@ -10,12 +10,15 @@
 
 namespace tensorhold::cli {
 
-/// A file that takes the place of whatever is at its path only once it is complete. Pipes and
-/// devices are written directly.
+/// A file that takes the place of whatever is at its path only once it is complete. Pipes,
+/// devices and standard output are written directly.
 class OutputFile : Immovable {
  public:
   explicit OutputFile(const std::filesystem::path& path);
   ~OutputFile();
+
+  /// Whether what is written to that path cannot be taken back.
+  static bool is_direct(const std::filesystem::path& path);
 
   bool is_regular() const { return !draft_.empty(); }
 
@@ -37,7 +40,8 @@ class OutputFile : Immovable {
 
   std::filesystem::path target_;
   std::filesystem::path draft_;
-  std::ofstream stream_;
+  std::filebuf file_;
+  std::ostream stream_{&file_};
 };
 
 }  // namespace tensorhold::cli
