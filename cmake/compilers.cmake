@@ -45,6 +45,11 @@ endif()
 # Clang reports what libstdc++ 12 does inside std::stable_sort.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 
+# With this macro, protobuf's maps have other members than they have in its library.
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES -fsanitize=thread)
+  add_compile_options(-U__SANITIZE_THREAD__)
+endif()
+
 # Compilers fuse a multiply and an add in different places, and results must have the same bits on
 # every device.
 add_compile_options(

@@ -184,8 +184,7 @@ v1::ViewStep encode(const ViewStep& step) {
   return message;
 }
 
-v1::Operand encode(const Operand& operand) {
-  v1::Operand message;
+void encode(const Operand& operand, v1::Operand& message) {
   if (const Array* array = operand.array()) {
     set_type(array->type(), *message.mutable_array());
     message.mutable_array()->set_data(array->bytes().data(), array->bytes().size());
@@ -195,30 +194,25 @@ v1::Operand encode(const Operand& operand) {
     message.set_name(*operand.name());
   }
   encode_all(operand.view(), message.mutable_view());
-  return message;
 }
 
-v1::Op encode(const Op& op) {
-  v1::Op message;
+void encode(const Op& op, v1::Op& message) {
   message.set_name(op.name);
   encode_all(op.inputs, message.mutable_inputs());
   encode_all(op.outputs, message.mutable_outputs());
   for (const auto& [name, value] : op.attributes) {
     std::visit(AttributeEncoder{(*message.mutable_attributes())[name]}, value);
   }
-  message.set_device(op.device);
-  return message;
+  if (!op.device.empty()) message.set_device(op.device);
 }
 
-v1::ExecuteRequest encode(const Request& request) {
-  v1::ExecuteRequest message;
+void encode(const Request& request, v1::ExecuteRequest& message) {
   encode_all(request.ops, message.mutable_ops());
   assign(request.temporaries, message.mutable_temporaries());
   encode_all(request.preconditions, message.mutable_preconditions());
   assign(request.fetch, message.mutable_fetch());
   *message.mutable_lifetime() = encode(request.lifetime);
   *message.mutable_request_id() = encode(request.request_id);
-  return message;
 }
 
 v1::GetRequest encode(const Query& query) {
@@ -229,36 +223,22 @@ v1::GetRequest encode(const Query& query) {
   return message;
 }
 
-v1::OpReport encode(const OpReport& report) {
-  v1::OpReport message;
+void encode(const OpReport& report, v1::OpReport& message) {
   assign(report.devices, message.mutable_devices());
   message.set_route(static_cast<v1::Route>(report.route));
   message.set_peer_bytes(report.peer_bytes);
   message.set_staged_bytes(report.staged_bytes);
-  return message;
 }
 
-v1::FetchedArray encode(const FetchedArray& fetched) {
-  v1::FetchedArray message;
+void encode(const FetchedArray& fetched, v1::FetchedArray& message) {
   *message.mutable_info() = encode(fetched.info);
   message.set_data(fetched.array.bytes().data(), fetched.array.bytes().size());
-  return message;
 }
 
-v1::ExecuteResponse encode(const Response& response) {
-  v1::ExecuteResponse message;
+void encode(const Response& response, v1::ExecuteResponse& message) {
   message.set_version(response.version);
   encode_all(response.reports, message.mutable_reports());
   encode_all(response.fetched, message.mutable_fetched());
-  return message;
-}
-
-v1::RunCollectiveResponse encode(const CollectiveResult& result) {
-  v1::RunCollectiveResponse message;
-  message.set_version(result.version);
-  message.set_library(result.library);
-  message.set_fallback(result.fallback);
-  return message;
 }
 
 v1::DeviceInfo encode(const DeviceInfo& info) {

@@ -43,14 +43,7 @@ v1::Precondition encode(const Precondition& precondition);
 v1::PutOptions encode(const PutOptions& options);
 v1::Index encode(const Index& index);
 v1::ViewStep encode(const ViewStep& step);
-v1::Operand encode(const Operand& operand);
-v1::Op encode(const Op& op);
-v1::ExecuteRequest encode(const Request& request);
 v1::GetRequest encode(const Query& query);
-v1::OpReport encode(const OpReport& report);
-v1::FetchedArray encode(const FetchedArray& fetched);
-v1::ExecuteResponse encode(const Response& response);
-v1::RunCollectiveResponse encode(const CollectiveResult& result);
 v1::DeviceInfo encode(const DeviceInfo& info);
 v1::LinkInfo encode(const LinkInfo& info);
 v1::GetServerInfoResponse encode(const ServerInfo& info);
@@ -59,6 +52,14 @@ v1::OpStats encode(const OpStats& stats);
 v1::GetStatsResponse encode(const Stats& stats);
 v1::AttributeInfo encode(const AttributeInfo& info);
 v1::OpInfo encode(const OpInfo& info);
+
+// These come by the thousand, and so fill an empty message, which may lie in an arena.
+void encode(const Operand& operand, v1::Operand& message);
+void encode(const Op& op, v1::Op& message);
+void encode(const Request& request, v1::ExecuteRequest& message);
+void encode(const OpReport& report, v1::OpReport& message);
+void encode(const FetchedArray& fetched, v1::FetchedArray& message);
+void encode(const Response& response, v1::ExecuteResponse& message);
 
 /// For a status that is not OK.
 Error decode(const grpc::Status& status);
@@ -93,7 +94,13 @@ OpInfo decode(const v1::OpInfo& info);
 /// Appends to a repeated field.
 template <class Values, class Message>
 void encode_all(const Values& values, google::protobuf::RepeatedPtrField<Message>* field) {
-  for (const auto& value : values) field->Add(encode(value));
+  for (const auto& value : values) {
+    if constexpr (requires { encode(value); }) {
+      field->Add(encode(value));
+    } else {
+      encode(value, *field->Add());
+    }
+  }
 }
 
 template <class Message>

@@ -89,20 +89,19 @@ class ServerCall : public Reactor {
                                     (opening_.request != nullptr ? opening_.request->Length() : 0));
   }
 
-  /// Parses a message if there is room for it, which the call then holds.
+  /// For a call with one request: parses it if there is room for it, which the call then holds.
   template <class Message>
-  Message parse(grpc::ByteBuffer& bytes) {
+  void take_request(Message& message) {
+    grpc::ByteBuffer bytes = *opening_.request;
     hold_bytes(weigh(bytes, *Message::descriptor()));
-    Message message;
     wire::parse(bytes, message);
-    return message;
   }
 
-  /// For a call with one request.
   template <class Message>
   Message take_request() {
-    grpc::ByteBuffer bytes = *opening_.request;
-    return parse<Message>(bytes);
+    Message message;
+    take_request(message);
+    return message;
   }
 
   Request decode(const v1::ExecuteRequest& message) const {

@@ -67,7 +67,8 @@ class MemberCall : public ServerCall<RawUnary> {
     clusters.threads.post([this, &clusters, ticket = std::move(ticket), step = std::move(step),
                            patience = find_patience()] {
       attempt([&] {
-        const auto response = step(*clusters.memberships.at(ticket, permit().holder), patience);
+        const auto response = owning_up(
+            [&] { return step(*clusters.memberships.at(ticket, permit().holder), patience); });
         has_succeeded_ = true;
         respond(response);
       });
@@ -75,6 +76,22 @@ class MemberCall : public ServerCall<RawUnary> {
   }
 
  private:
+  /// A server that fails leaves the cluster, and the others then find their connections broken or
+  /// their calls cancelled. Any other failure is marked, so that a client can tell the cause.
+  template <class Step>
+  auto owning_up(const Step& step) const {
+    try {
+      return step();
+    } catch (const Error& error) {
+      const bool is_stopping = backend().stopping.stop_requested();
+      const bool may_follow =
+          error.code() == ErrorCode::kUnavailable || error.code() == ErrorCode::kCancelled;
+      if (is_stopping || !may_follow) context().AddTrailingMetadata(wire::kCause, "true");
+      if (is_stopping) throw backend().stop_reason();
+      throw;
+    }
+  }
+
   /// It gives up a little early, so that its client still hears why.
   Patience find_patience() const {
     const auto deadline = context().deadline();
@@ -115,7 +132,12 @@ class CollectiveCall final : public MemberCall {
     const auto request = take_request<v1::RunCollectiveRequest>();
     convene(request.ticket(),
             [op = request.op()](Membership& membership, const Patience& patience) {
-              return wire::encode(membership.run(wire::decode(op), patience));
+              const CollectiveResult result = membership.run(wire::decode(op), patience);
+              v1::RunCollectiveResponse response;
+              response.set_version(result.version);
+              response.set_library(result.library);
+              response.set_fallback(result.fallback);
+              return response;
             });
   }
 };

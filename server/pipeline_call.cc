@@ -8,6 +8,7 @@
 #include "proto/wire.h"
 #include "server/calls.h"
 #include "server/reading_call.h"
+#include "server/stay.h"
 
 namespace tensorhold {
 namespace {
@@ -17,10 +18,6 @@ constexpr std::size_t kMaxUnsentBytes = 256 * kKiB;
 
 /// The memory of a message this small serves the next one.
 constexpr std::size_t kMaxBytesKept = 16 * kKiB;
-
-/// A change of threads takes longer than a small request. But after this long on one thread, a
-/// pipeline queues again behind other calls.
-constexpr std::chrono::milliseconds kMaxStay{1};
 
 /// Runs requests one after another. A reply leaves at once, unless a message is on its way; then it
 /// shares the next one.
@@ -94,7 +91,7 @@ class PipelineCall final : public ReadingCall<RawExchange> {
 
   v1::PipelineResult outcome_of(const Response& response) const {
     v1::PipelineResult outcome;
-    *outcome.mutable_response() = wire::encode(response);
+    wire::encode(response, *outcome.mutable_response());
     conclude(backend().metrics, Method::kExecute, start_, std::nullopt);
     return outcome;
   }

@@ -1,9 +1,11 @@
 // The calls that hand one request to the engine, or answer it at once.
+#include <memory>
 #include <string>
 #include <utility>
 
 #include "engine/core/name.h"
 #include "engine/ops/op_table.h"
+#include "proto/in_arena.h"
 #include "proto/wire.h"
 #include "server/calls.h"
 #include "server/snapshots.h"
@@ -18,8 +20,16 @@ class ExecuteCall final : public UnaryCall {
   using UnaryCall::UnaryCall;
 
   void open() {
-    after(backend().engine.execute(decode(take_request<v1::ExecuteRequest>()), cancellation()),
-          [this](const Response& result) { respond(wire::encode(result)); });
+    const wire::InArena<v1::ExecuteRequest> message;
+    take_request(*message);
+    const auto request = std::make_shared<const Request>(decode(*message));
+    // This keeps the request, so that taking it apart comes after the reply.
+    after(backend().engine.execute(request, cancellation()),
+          [this, request](const Response& result) {
+            const wire::InArena<v1::ExecuteResponse> response;
+            wire::encode(result, *response);
+            respond(*response);
+          });
   }
 };
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include "client/cli/usage.h"
 #include "engine/core/name.h"
 #include "tensorhold/cluster.h"
 
@@ -18,7 +19,7 @@ struct Order {
   std::vector<std::string> servers{};
   double seconds = 60;
   std::string name{};
-  std::string output{};
+  Cluster::Output output{};
   Attributes attributes{};
 
   void run(const std::string& op) const {
@@ -39,7 +40,8 @@ CLI::Option* add_collective(CLI::App& cluster, const std::shared_ptr<Order>& ord
   CLI::App& command = *cluster.add_subcommand(op, summary);
   command.add_option("name", order->name, "The array or the group")->required();
   command.add_option("-o,--output", order->output, "Where the result goes (default in its place)")
-      ->type_name("NAME");
+      ->type_name("NAME")
+      ->check(accepted_by(check_name));
   command.callback([order, op] { order->run(op); });
   const auto store = [order, attribute](const Value& value) {
     order->attributes[attribute] = value;

@@ -11,8 +11,6 @@
 
 namespace tensorhold::cli {
 
-inline constexpr int kUsageError = 2;
-
 /// Stores a file's arrays as `name`, followed by their own names.
 Version upload_file(const Client& client, const std::string& name, const ArrayFile& file,
                     const PutOptions& options);

@@ -13,6 +13,8 @@
 #include "client/cli/commands.h"
 #include "client/cli/doctor.h"
 #include "client/cli/files/drafts.h"
+#include "client/cli/op_arguments.h"
+#include "client/cli/usage.h"
 #include "client/cli/write_options.h"
 #include "engine/core/byte_size.h"
 #include "engine/core/name.h"
@@ -135,6 +137,7 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
             {"--size 1GiB"});
     doctor.add_option("--size", size_, "Of the data, if there is room")
         ->type_name("SIZE")
+        ->check(accepted_by(parse_bytes))
         ->capture_default_str();
     doctor.callback([this] {
       if (!check_server(connect(), parse_bytes(size_), std::cout)) status_ = EXIT_FAILURE;
@@ -155,7 +158,8 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
             "--shard-size",
             [this](const std::string& text) { save_.shard_bytes = parse_bytes(text); },
             "The most for each shard of a .safetensors.index.json (default 5GB)")
-        ->type_name("SIZE");
+        ->type_name("SIZE")
+        ->check(accepted_by(parse_bytes));
     const auto add_metadata = [this](const std::string& text) {
       const std::size_t equals = text.find('=');
       if (equals == std::string::npos)
@@ -190,7 +194,8 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
     get.add_option("name", name_, "The array or the group")->required();
     get.add_option("file", save_.path, "The file to write, in the format that its name ends in")
         ->transform([](const std::string& path) { return path == "-" ? "/dev/stdout" : path; });
-    get.add_option("--view", view_, "Only this part: subscripts and .T, as in NumPy");
+    get.add_option("--view", view_, "Only this part: subscripts and .T, as in NumPy")
+        ->check(accepted_by(parse_view_steps));
     add_saving(get);
     get.callback([this] { get_file(connect(), name_, view_, save_); });
   }

@@ -7,6 +7,7 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/op_arguments.h"
+#include "client/cli/usage.h"
 #include "client/cli/write_options.h"
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
@@ -86,11 +87,13 @@ void add_attribute(CLI::App& app, const AttributeInfo& info, Op& op) {
 }  // namespace
 
 int run_op(const Client& client, std::vector<std::string> arguments) {
-  if (arguments.empty()) reject("run needs an op; `tensorhold ops` lists them");
+  if (arguments.empty()) throw CLI::ValidationError("run needs an op; `tensorhold ops` lists them");
   const std::vector<OpInfo> ops = client.ops();
   const auto info = std::ranges::find(ops, arguments.front(), &OpInfo::name);
-  if (info == ops.end())
-    reject("there is no op {}; `tensorhold ops` lists them", quote(arguments.front()));
+  if (info == ops.end()) {
+    throw CLI::ValidationError(
+        fmt::format("there is no op {}; `tensorhold ops` lists them", quote(arguments.front())));
+  }
 
   Request request;
   Op& op = request.ops.emplace_back(Op{info->name});
@@ -98,9 +101,11 @@ int run_op(const Client& client, std::vector<std::string> arguments) {
   std::vector<std::string> outputs;
   CLI::App app(info->summary, "tensorhold run " + info->name);
   app.add_option("inputs", inputs, "Arrays, groups, numbers, or views such as 'm[1:, ::2].T'")
-      ->type_name("OPERAND");
+      ->type_name("OPERAND")
+      ->check(accepted_by(parse_operand));
   app.add_option("-o,--output", outputs, "An output; repeat it for more")
       ->type_name("NAME")
+      ->check(accepted_by(parse_operand))
       ->allow_extra_args(false);
   app.add_option("--device", op.device, "Where to run, and to hold new outputs");
   add_write_options(app, request);

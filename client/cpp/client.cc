@@ -12,6 +12,7 @@
 #include "client/cpp/transfers.h"
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
+#include "proto/in_arena.h"
 
 namespace tensorhold {
 namespace {
@@ -167,7 +168,11 @@ Array Client::evaluate(const Expression& value) const {
 
 Response Client::execute(const Request& request) const {
   check_names(request);
-  return wire::decode(connection_->call(&Stub::Execute, wire::encode(request)));
+  const wire::InArena<v1::ExecuteRequest> message;
+  const wire::InArena<v1::ExecuteResponse> response;
+  wire::encode(request, *message);
+  connection_->call(&Stub::Execute, *message, *response);
+  return wire::decode(*response);
 }
 
 Version Client::rename(const std::string& from, const std::string& to) const {

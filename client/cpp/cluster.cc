@@ -84,25 +84,34 @@ class Cluster::State : Immovable {
     v1::OpenClusterResponse introduction;
   };
 
+  /// What is known of one server's call.
+  struct Answer {
+    Outcome outcome = Outcome::kOld;
+    /// Whether it has failed, and not merely because another has.
+    bool is_cause = false;
+  };
+
   Connection& connection(std::size_t rank) const { return *clients_[rank].connection_; }
 
-  /// Calls `step(rank, outcome)` for all servers at once. The first failure ends the cluster, so
-  /// that no server waits in vain. It is also the one that is thrown, unless a server has not
-  /// answered at all: that is the likeliest cause of the others' failures.
-  void on_all(std::span<Outcome> outcomes, const std::function<void(std::size_t, Outcome&)>& step) {
+  /// Calls `step(rank, answer)` for all servers at once. The first failure ends the cluster, so
+  /// that no server waits in vain. What is thrown is the likeliest cause: the failure of a server
+  /// that has not answered, or else of one that says so, or else the first.
+  void on_all(std::span<Outcome> outcomes, const std::function<void(std::size_t, Answer&)>& step) {
     std::mutex mutex;
-    std::vector<std::pair<Outcome, Error>> failures;
+    std::vector<std::pair<Answer, Error>> failures;
     const auto attempt = [&](std::size_t rank) {
+      Answer answer;
       try {
-        step(rank, outcomes[rank]);
+        step(rank, answer);
       } catch (const std::exception& exception) {
         const Error error = to_error(exception);
         const bool names_server = std::string_view(error.what()).starts_with("server ");
         const std::scoped_lock lock(mutex);
-        failures.emplace_back(outcomes[rank],
+        failures.emplace_back(answer,
                               names_server ? error : error.within("server " + addresses_[rank]));
         disbanding_.request_stop();
       }
+      outcomes[rank] = answer.outcome;
     };
     std::vector<std::future<void>> steps;
     steps.reserve(clients_.size());
@@ -111,22 +120,25 @@ class Cluster::State : Immovable {
     for (std::future<void>& finished : steps) finished.get();
 
     if (failures.empty()) return;
-    const auto silent =
-        std::ranges::find(failures, Outcome::kUnknown, &std::pair<Outcome, Error>::first);
-    throw Error((silent != failures.end() ? *silent : failures.front()).second);
+    const auto likelihood = [](const std::pair<Answer, Error>& failure) {
+      return std::pair(failure.first.outcome == Outcome::kUnknown, failure.first.is_cause);
+    };
+    throw Error(std::ranges::max_element(failures, {}, likelihood)->second);
   }
 
   template <class In, class Out>
   Out call(std::size_t rank,
            grpc::Status (Connection::Stub::*method)(grpc::ClientContext*, const In&, Out*),
-           In request, Deadline deadline, Outcome& outcome) const {
+           In request, Deadline deadline, Answer& answer) const {
     request.set_ticket(members_[rank].introduction.ticket());
     grpc::ClientContext context;
     context.set_deadline(deadline);
     Out response;
     const grpc::Status status = (connection(rank).stub().*method)(&context, request, &response);
-    if (!context.GetServerTrailingMetadata().contains(wire::kUnchanged))
-      outcome = status.ok() ? Outcome::kNew : Outcome::kUnknown;
+    const auto& trailers = context.GetServerTrailingMetadata();
+    if (!trailers.contains(wire::kUnchanged))
+      answer.outcome = status.ok() ? Outcome::kNew : Outcome::kUnknown;
+    answer.is_cause = trailers.contains(wire::kCause);
     check_status(status);
     return response;
   }
@@ -135,13 +147,13 @@ class Cluster::State : Immovable {
     members_.clear();
     members_.resize(clients_.size());
     disbanding_ = {};
-    std::vector<Outcome> unreported(clients_.size(), Outcome::kOld);
-    on_all(unreported, [&](std::size_t rank, Outcome& /*outcome*/) { open(rank, deadline); });
-    on_all(unreported, [&](std::size_t rank, Outcome& outcome) {
+    std::vector<Outcome> unreported(clients_.size());
+    on_all(unreported, [&](std::size_t rank, Answer& /*answer*/) { open(rank, deadline); });
+    on_all(unreported, [&](std::size_t rank, Answer& answer) {
       v1::ConnectClusterRequest request;
       for (const Member& peer : members_)
         request.add_endpoints(peer.introduction.endpoints(static_cast<int>(rank)));
-      call(rank, &Connection::Stub::ConnectCluster, std::move(request), deadline, outcome);
+      call(rank, &Connection::Stub::ConnectCluster, std::move(request), deadline, answer);
     });
   }
 
@@ -164,10 +176,10 @@ class Cluster::State : Immovable {
 
   CollectiveReport collect(const Op& op, Deadline deadline, std::span<Outcome> outcomes) {
     v1::RunCollectiveRequest request;
-    *request.mutable_op() = wire::encode(op);
+    wire::encode(op, *request.mutable_op());
     std::vector<v1::RunCollectiveResponse> responses(clients_.size());
-    on_all(outcomes, [&](std::size_t rank, Outcome& outcome) {
-      responses[rank] = call(rank, &Connection::Stub::RunCollective, request, deadline, outcome);
+    on_all(outcomes, [&](std::size_t rank, Answer& answer) {
+      responses[rank] = call(rank, &Connection::Stub::RunCollective, request, deadline, answer);
     });
     CollectiveReport report{{}, responses.front().library(), responses.front().fallback()};
     for (const auto& response : responses) report.versions.push_back(response.version());
@@ -189,32 +201,32 @@ Cluster::Cluster(const std::vector<std::string>& addresses, const ClientOptions&
 const std::vector<Client>& Cluster::servers() const { return state_->clients(); }
 
 CollectiveReport Cluster::average(const std::string& name, Reals weights,
-                                  const std::string& output) const {
+                                  const Output& output) const {
   return run("average", name, output, weighed_by(std::move(weights)));
 }
 
 CollectiveReport Cluster::accumulate(const std::string& name, Reals weights,
-                                     const std::string& output) const {
+                                     const Output& output) const {
   return run("accumulate", name, output, weighed_by(std::move(weights)));
 }
 
 CollectiveReport Cluster::broadcast(const std::string& name, std::size_t source,
-                                    const std::string& output) const {
+                                    const Output& output) const {
   return run("broadcast", name, output, {{"source", static_cast<std::int64_t>(source)}});
 }
 
-CollectiveReport Cluster::concat(const std::string& name, const std::string& output,
-                                 std::int64_t axis) const {
+CollectiveReport Cluster::concat(const std::string& name, std::int64_t axis,
+                                 const Output& output) const {
   return run("concat", name, output, {{"axis", axis}});
 }
 
-CollectiveReport Cluster::run(std::string op, const std::string& name, const std::string& output,
+CollectiveReport Cluster::run(std::string op, const std::string& name, const Output& output,
                               Attributes attributes) const {
   Op collective{std::move(op), {name}, {}, std::move(attributes)};
   check_name(name);
-  if (!output.empty()) {
-    check_name(output);
-    collective.outputs.emplace_back(output);
+  if (output) {
+    check_name(*output);
+    collective.outputs.emplace_back(*output);
   }
   return state_->run(collective);
 }

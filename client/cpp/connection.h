@@ -59,6 +59,13 @@ class Connection : Immovable {
   Out call(grpc::Status (Stub::*method)(grpc::ClientContext*, const In&, Out*), In request,
            Timeout timeout = {}) {
     Out response;
+    call(method, request, response, timeout);
+    return response;
+  }
+
+  template <class In, class Out>
+  void call(grpc::Status (Stub::*method)(grpc::ClientContext*, const In&, Out*), In& request,
+            Out& response, Timeout timeout = {}) {
     const auto run = [&](const Attempt& attempt) {
       if constexpr (requires { request.mutable_request_id(); })
         attempt.stamp(*request.mutable_request_id());
@@ -67,7 +74,6 @@ class Connection : Immovable {
       check_status((stub_.*method)(&context, request, &response));
     };
     persist(run, timeout);
-    return response;
   }
 
   /// Opens one, if there is none or it has ended.

@@ -167,7 +167,9 @@ std::future<Response> Pipeline::execute(const Request& request) const {
     refusal.set_exception(std::current_exception());
     return refusal.get_future();
   }
-  return stream_->send(wire::encode(request));
+  v1::ExecuteRequest message;
+  wire::encode(request, message);
+  return stream_->send(std::move(message));
 }
 
 std::future<Response> Pipeline::run(std::string op, std::vector<Operand> inputs,

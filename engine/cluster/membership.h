@@ -18,6 +18,13 @@
 
 namespace tensorhold {
 
+/// What one server says of a collective. The contract's RunCollectiveResponse documents each field.
+struct CollectiveResult {
+  Version version = 0;
+  std::string library{};
+  std::string fallback{};
+};
+
 /// A server's part in one cluster. Its calls block, and one that overlaps another is refused. After
 /// any failure but a Refusal it has ended, and the servers must form a new cluster.
 class Membership : Immovable {

@@ -51,8 +51,12 @@ NameLocks::Lock take_turn(const Council& council, std::span<const std::size_t> o
         std::ranges::find_if(order, [&](std::size_t rank) { return holds[rank] == 0; });
     if (first == order.end()) return lock;
     if (own > first) lock.reset();
-    if (own == first) lock = await_claims(locks, claims(), council.patience());
-    council.wait_for_all();
+    try {
+      if (own == first) lock = await_claims(locks, claims(), council.patience());
+      council.wait_for_all();
+    } catch (const Error& error) {
+      throw error.within("behind other calls on server " + council.name_of(*first));
+    }
   }
 }
 

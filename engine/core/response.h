@@ -46,15 +46,6 @@ struct Response {
   std::vector<FetchedArray> fetched;
 };
 
-/// What one server of a cluster says of a collective.
-struct CollectiveResult {
-  Version version = 0;
-  /// "nccl" or "gloo".
-  std::string library{};
-  /// Why NCCL cannot be used, if it has been tried.
-  std::string fallback{};
-};
-
 /// What a wait found.
 struct Arrival {
   Version version = 0;

@@ -79,13 +79,13 @@ Response Engine::perform(const Request& request, const Claims& held, const std::
   return response;
 }
 
-Task<Response> Engine::execute(Request request, std::stop_token stop) {
-  Claims claims = check_request(request);
+Task<Response> Engine::execute(std::shared_ptr<const Request> request, std::stop_token stop) {
+  Claims claims = check_request(*request);
   return {std::move(claims),
           [this, request = std::move(request), stop, received = Clock::now()](const Claims& held) {
-            return write_once<Response>(held, request.request_id, received, request.lifetime, [&] {
-              return perform(request, held, stop, Clock::now() - received);
-            });
+            return write_once<Response>(
+                held, request->request_id, received, request->lifetime,
+                [&] { return perform(*request, held, stop, Clock::now() - received); });
           },
           std::move(stop)};
 }

@@ -81,7 +81,11 @@ class Engine : Immovable {
   }
 
   /// A stop that is requested before the devices start cancels the request.
-  Task<Response> execute(Request request, std::stop_token stop = {});
+  Task<Response> execute(std::shared_ptr<const Request> request, std::stop_token stop = {});
+
+  Task<Response> execute(Request request, std::stop_token stop = {}) {
+    return execute(std::make_shared<const Request>(std::move(request)), std::move(stop));
+  }
 
   /// Checks an upload, which gets its memory from `admit`, or at once from its own `allocate`.
   Upload declare_upload(std::vector<ArraySpec> arrays, PutOptions options = {});

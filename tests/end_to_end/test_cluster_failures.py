@@ -106,11 +106,16 @@ def test_a_stall_while_it_forms_is_blamed_on_that_server_which_lives_on(hosts, m
     cluster.accumulate("x")
 
 
-def test_cancelling_a_task_does_not_wait_for_a_stalled_server(hosts):
+@pytest.mark.parametrize("has_formed", [False, True])
+def test_cancelling_a_task_does_not_wait_for_a_stalled_server(hosts, has_formed):
     victim = hosts.start_all()[1]
+    deal(hosts.connect(), "x", lambda _: ONE)
 
     async def work():
         async with tensorhold.connect_cluster_async(hosts.addresses, timeout=600) as cluster:
+            if has_formed:
+                await cluster.average("x")
+            victim.freeze()
             tasks = [asyncio.ensure_future(cluster.average("x")) for _ in range(2)]
             await asyncio.sleep(0.3)
             for task in reversed(tasks):
@@ -118,7 +123,6 @@ def test_cancelling_a_task_does_not_wait_for_a_stalled_server(hosts):
                 assert (await asyncio.wait([task], timeout=30))[0]
                 assert task.cancelled()
 
-    victim.freeze()
     try:
         asyncio.run(work())
     finally:
@@ -131,7 +135,10 @@ def test_a_stop_ends_a_collective_cleanly(fleet):
     with ThreadPoolExecutor() as pool:
         running = start_large_sum(cluster, pool)
         first.process.terminate()
-        with pytest.raises(tensorhold.Error, match="every server keeps its old value"):
+        message = (
+            f"server {first.address}: the server is stopping; every server keeps its old value"
+        )
+        with pytest.raises(tensorhold.UnavailableError, match=f"^{message}$"):
             running.result(30)
     assert first.process.wait(30) == 0
 

@@ -2,6 +2,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 from arrays import BFLOAT16, assert_same_bits
 
@@ -77,7 +78,7 @@ def test_help_has_examples(command):
 
 
 def test_mistakes_in_run_are_named(command):
-    assert "no op 'avrage'" in command("run", "avrage", status=1)
+    assert "no op 'avrage'" in command("run", "avrage", status=2)
     assert "--weights" in command("run", "average", "a", "--weights", "heavy", status=2)
 
 
@@ -95,7 +96,7 @@ def test_run_takes_numbers_views_and_lists(command, hold):
     assert_same_bits(hold.get("low"), m.min(1, keepdims=True))
     command("run", "shuffle", "m", "m.T", "--axes", "1", "--axes", "0", "-o", "a", "-o", "b")
     assert_same_bits(hold.get("a"), hold.get("b").T)
-    assert "put name: before it" in command("run", "abs", "m[x]", "-o", "y", status=1)
+    assert "put name: before it" in command("run", "abs", "m[x]", "-o", "y", status=2)
 
 
 def test_every_write_takes_an_id_and_preconditions(command, hold, request):
@@ -120,3 +121,18 @@ def test_it_has_the_verbs_of_the_other_clients(command, hold):
     command("rename", "g/a", "a")
     command("delete", "g/")
     assert [info.name for info in hold.list()] == ["a"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["run"],
+        ["run", "abs", "x", "-o", "y[z]"],
+        ["get", "x", "--view", "junk"],
+        ["get", "x", "x.npy", "--shard-size", "junk"],
+        ["doctor", "--size", "junk"],
+        ["cluster", "--servers", "unix:none", "accumulate", "x", "-o", ""],
+    ],
+)
+def test_a_mistake_on_the_command_line_has_a_status_of_its_own(command, words):
+    assert "--help" in command(*words, status=2)

@@ -58,6 +58,23 @@ print(hold.get("done"))
     assert output.endswith("\n7\n")
 
 
+def test_a_fork_leaves_the_cluster_of_its_parent_alone(server, hosts):
+    hosts.start()
+    program = f"""
+cluster = tensorhold.connect_cluster({hosts.addresses})
+cluster.servers[0].put("x", 7)
+cluster.average("x")
+tickets = list(cluster._core._members._tickets)
+for _ in range(3):
+    in_fork(lambda: cluster.average("x"))
+cluster.average("x")
+print(cluster._core._members._tickets == tickets)
+"""
+    output = run_program(server, program)
+    assert output.count("get_context('spawn')") == 3
+    assert output.endswith("\nTrue\n")
+
+
 def test_a_client_can_be_handed_to_a_spawned_process(server, hold):
     program = """
 hold.put("x", 7)

@@ -145,7 +145,7 @@ TEST_F(Collectives, ConcatUnevenShardsAlongAnyAxis) {
       }
       give(server, "s/empty", {Dtype::kBool, {0, 0, 0}});
     }
-    cluster.concat("s/", "whole/", axis);
+    cluster.concat("s/", axis, "whole/");
     expect_everywhere(cluster, "whole/",
                       judged({"concat", {"0s/", "1s/", "2s/"}, {"out/"}, {{"axis", axis}}}));
   }
@@ -203,15 +203,25 @@ TEST_F(Collectives, GiveUpOnANameThatStaysBusyWhileOtherRequestsGoOn) {
   for (TestEngine* engine : engines) engine->put("x", floats({1}));
   const Cluster cluster = cluster_of({0, 1, 2}, 1s);
   NameLocks::Lock busy = on_gpus.locks().wait_for({.writes = NameSet({"x"})});
+  const std::string message = fmt::format(
+      "behind other calls on server {}: timed out waiting for the cluster; every server keeps its "
+      "old value",
+      servers[1]->address());
   auto waiting = std::async(std::launch::async, [&] {
-    expect_error(ErrorCode::kDeadlineExceeded, "every server keeps its old value",
-                 [&] { cluster.accumulate("x"); });
+    expect_error(ErrorCode::kDeadlineExceeded, message, [&] { cluster.accumulate("x"); });
   });
   for (const Client& server : cluster.servers()) server.put("y", floats({2}));
   waiting.get();
   busy.reset();
   cluster_of({0, 1, 2}).accumulate("x");
   EXPECT_EQ(on_gpus.get("x"), floats({3}));
+}
+
+TEST_F(Collectives, DoNotTakeAnEmptyOutputForNone) {
+  for (TestEngine* engine : engines) engine->put("x", floats({1}));
+  expect_error(ErrorCode::kInvalidArgument, "name",
+               [&] { cluster_of({0, 1}).accumulate("x", {}, ""); });
+  EXPECT_EQ(on_host.get("x"), floats({1}));
 }
 
 TEST_F(Collectives, FallBackOnGlooAndSayWhy) {

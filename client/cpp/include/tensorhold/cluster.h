@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,8 +20,9 @@ namespace tensorhold {
 struct CollectiveReport {
   /// Of the output on each server.
   std::vector<Version> versions;
-  /// These two are as in CollectiveResult.
+  /// "nccl" or "gloo".
   std::string library;
+  /// Why NCCL cannot be used, if it has been tried.
   std::string fallback;
 };
 
@@ -46,6 +48,8 @@ class ClusterError : public Error {
 /// Each op takes an array or a group. Without an output, the result replaces it on every server.
 class Cluster {
  public:
+  using Output = std::optional<std::string>;
+
   /// Without a timeout, a call may take 60 seconds.
   explicit Cluster(const std::vector<std::string>& addresses, const ClientOptions& options = {});
 
@@ -54,22 +58,22 @@ class Cluster {
 
   /// With a weight for each server, or none.
   CollectiveReport average(const std::string& name, Reals weights = {},
-                           const std::string& output = {}) const;
+                           const Output& output = {}) const;
 
   /// The same for the sum.
   CollectiveReport accumulate(const std::string& name, Reals weights = {},
-                              const std::string& output = {}) const;
+                              const Output& output = {}) const;
 
   /// Only the server at the place `source` need have the arrays.
   CollectiveReport broadcast(const std::string& name, std::size_t source = 0,
-                             const std::string& output = {}) const;
+                             const Output& output = {}) const;
 
   /// Joins the servers' arrays in their order.
-  CollectiveReport concat(const std::string& name, const std::string& output = {},
-                          std::int64_t axis = 0) const;
+  CollectiveReport concat(const std::string& name, std::int64_t axis = 0,
+                          const Output& output = {}) const;
 
   /// Any of them, by name.
-  CollectiveReport run(std::string op, const std::string& name, const std::string& output = {},
+  CollectiveReport run(std::string op, const std::string& name, const Output& output = {},
                        Attributes attributes = {}) const;
 
  private:

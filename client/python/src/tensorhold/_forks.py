@@ -14,7 +14,7 @@ _is_forked = False
 
 
 def note_use(user: object) -> None:
-    """Is called before `user` opens a channel."""
+    """Is called before `user` opens a channel, or keeps a call open."""
     global _has_used_grpc  # noqa: PLW0603
     _has_used_grpc = True
     _users.add(user)

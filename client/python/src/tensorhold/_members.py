@@ -11,12 +11,14 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
+from tensorhold import _forks
 from tensorhold._channel import Attempt, Channel, Replies
 from tensorhold._drivers import Blocking
 from tensorhold._errors import Error, Outcome, error_of, make_error
 from tensorhold.v1 import tensorhold_pb2 as pb
 
 _UNCHANGED = "tensorhold-unchanged"
+_CAUSE = "tensorhold-cause"
 _POLL_SECONDS = 0.05
 _MAX_SERVERS_TO_NAME = 8
 _PHRASES: dict[Outcome, str] = {
@@ -32,6 +34,7 @@ class _Answer:
     reply: bytes = b""
     error: Error | None = None
     outcome: Outcome = "new"
+    is_cause: bool = False
 
 
 class Members:
@@ -61,6 +64,7 @@ class Members:
 
     def run(self, op: pb.Op, attempt: Attempt) -> list[pb.RunCollectiveResponse]:
         """Runs a collective, after forming the cluster if there is none or it has ended."""
+        _forks.check_not_forked()
         while not self._turn.acquire(timeout=_POLL_SECONDS):
             attempt.check_not_cancelled()
         try:
@@ -70,7 +74,7 @@ class Members:
                 if not self._calls or not all(call.is_active() for call in self._calls):
                     self._form(deadline, attempt)
                 requests = [pb.RunCollectiveRequest(ticket=x, op=op) for x in self._tickets]
-                answers = self._call_all("RunCollective", requests, deadline)
+                answers = self._call_all("RunCollective", requests, deadline, attempt)
                 for answer in answers:
                     outcomes[answer.rank] = answer.outcome
                 _raise_cause(answers)
@@ -110,6 +114,7 @@ class Members:
 
     def _form(self, deadline: float, attempt: Attempt) -> None:
         self._disband()
+        _forks.note_use(self)
         self._calls = []
         introductions = [self._open(rank, deadline, attempt) for rank in range(len(self._channels))]
         attempt.check_not_cancelled()
@@ -120,7 +125,7 @@ class Members:
             )
             for rank, ticket in enumerate(self._tickets)
         ]
-        _raise_cause(self._call_all("ConnectCluster", requests, deadline))
+        _raise_cause(self._call_all("ConnectCluster", requests, deadline, attempt))
 
     def _open(self, rank: int, deadline: float, whole: Attempt) -> pb.OpenClusterResponse:
         def hold_open(attempt: Attempt) -> tuple[bytes, Replies]:
@@ -136,26 +141,31 @@ class Members:
         self._calls.append(call)
         return pb.OpenClusterResponse.FromString(reply)
 
-    def _call_all(self, method: str, requests: Sequence[Message], deadline: float) -> list[_Answer]:
+    def _call_all(
+        self, method: str, requests: Sequence[Message], deadline: float, attempt: Attempt
+    ) -> list[_Answer]:
         """Returns the answers in the order that they came. A failure ends the cluster at once."""
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         methods = [channel.unary(method) for channel in self._channels]
         ranks = {}
-        for rank, request in enumerate(requests):
-            call = methods[rank].start(request.SerializeToString(), _seconds_until(deadline))
-            ranks[call] = rank
-            call.add_done_callback(finished.put)
-        return [self._take(ranks[call], call) for call in (finished.get() for _ in requests)]
+        with contextlib.ExitStack() as stack:
+            for rank, request in enumerate(requests):
+                call = methods[rank].start(request.SerializeToString(), _seconds_until(deadline))
+                ranks[call] = rank
+                call.add_done_callback(finished.put)
+                stack.callback(call.cancel)
+                stack.enter_context(attempt.on_cancel(call.cancel))
+            return [self._take(ranks[call], call) for call in (finished.get() for _ in requests)]
 
     def _take(self, rank: int, call: Any) -> _Answer:  # noqa: ANN401
         try:
             return _Answer(rank, call.result())
         except (grpc.RpcError, grpc.FutureCancelledError) as cause:
             self._disband()
-            outcome: Outcome = (
-                "old" if _UNCHANGED in dict(call.trailing_metadata() or ()) else "unknown"
-            )
-            return _Answer(rank, b"", self._naming(rank, error_of(cause)), outcome)
+            trailers = dict(call.trailing_metadata() or ())
+            outcome: Outcome = "old" if _UNCHANGED in trailers else "unknown"
+            error = self._naming(rank, error_of(cause))
+            return _Answer(rank, b"", error, outcome, _CAUSE in trailers)
 
     def _naming(self, rank: int, error: Error) -> Error:
         if str(error).startswith("server "):
@@ -168,7 +178,7 @@ def _seconds_until(deadline: float) -> float:
 
 
 def _raise_cause(answers: Sequence[_Answer]) -> None:
-    """A server that has not answered is the likeliest cause of the others' failures."""
-    for answer in sorted(answers, key=lambda answer: answer.outcome != "unknown"):
+    """The likeliest is a server that has not answered, and then one that says that it is."""
+    for answer in sorted(answers, key=lambda x: (x.outcome != "unknown", not x.is_cause)):
         if answer.error is not None:
             raise answer.error
