@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <chrono>
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 #include "proto/trailers.h"
@@ -67,8 +68,9 @@ class MemberCall : public ServerCall<RawUnary> {
     clusters.threads.post([this, &clusters, ticket = std::move(ticket), step = std::move(step),
                            patience = find_patience()] {
       attempt([&] {
-        const auto response = owning_up(
-            [&] { return step(*clusters.memberships.at(ticket, permit().holder), patience); });
+        std::shared_ptr<Membership> membership = find_membership(clusters, ticket);
+        const auto response = marking_cause([&] { return step(*membership, patience); });
+        membership.reset();
         has_succeeded_ = true;
         respond(response);
       });
@@ -76,10 +78,17 @@ class MemberCall : public ServerCall<RawUnary> {
   }
 
  private:
+  /// A client gives up every ticket once one server has failed. So a missing ticket is a cause only
+  /// while this server stops.
+  std::shared_ptr<Membership> find_membership(Clusters& clusters, const std::string& ticket) const {
+    const auto find = [&] { return clusters.memberships.at(ticket, permit().holder); };
+    return backend().stopping.stop_requested() ? marking_cause(find) : find();
+  }
+
   /// A server that fails leaves the cluster, and the others then find their connections broken or
   /// their calls cancelled. Any other failure is marked, so that a client can tell the cause.
   template <class Step>
-  auto owning_up(const Step& step) const {
+  std::invoke_result_t<const Step&> marking_cause(const Step& step) const {
     try {
       return step();
     } catch (const Error& error) {

@@ -92,3 +92,15 @@ def test_calls_out_of_step_are_refused(hosts):
     seats[0].call.cancel()
     assert "tensorhold-unchanged" in dict(lonely.trailing_metadata())
     assert time.monotonic() - start < 30
+
+
+def test_a_ticket_that_was_given_up_is_not_marked_as_the_cause(hosts):
+    channel = hosts.enter_context(hosts.start().open_channel())
+    refused = (seat := Seat(channel, 0)).connect([b""])
+    assert "tensorhold-cause" in dict(refused.trailing_metadata())
+
+    seat.call.cancel()
+    deadline = time.monotonic() + 30
+    while "has that ticket" not in (late := seat.run("average")).details():
+        assert time.monotonic() < deadline
+    assert "tensorhold-cause" not in dict(late.trailing_metadata())
