@@ -4,7 +4,7 @@ target_link_libraries(tensorhold-stopwatch
 
 add_executable(tensorhold-wire-timer raw_grpc.cc wire_timer.cc)
 target_link_libraries(tensorhold-wire-timer
-  PRIVATE tensorhold_client tensorhold_wire OpenMP::OpenMP_CXX)
+  PRIVATE tensorhold_client tensorhold_wire absl::synchronization OpenMP::OpenMP_CXX)
 
 if(TENSORHOLD_HAS_CUDA)
   add_executable(tensorhold-cub-sort cub_sort.cu)

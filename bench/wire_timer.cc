@@ -18,6 +18,7 @@
 #include "bench/raw_grpc.h"
 #include "engine/core/allocator.h"
 #include "engine/core/fail.h"
+#include "proto/mutexes.h"
 #include "tensorhold/client.h"
 
 namespace tensorhold::bench {
@@ -193,6 +194,7 @@ class Timer {
 void serve(const std::vector<std::string>& arguments) {
   const std::size_t max_size = parse_bytes(arguments.at(0));
   if (arguments.size() == 1) {
+    wire::stop_tracking_mutexes();  // As our server does. Neither client does.
     const Allocation data = make_data(max_size);
     const RawServer server(data.bytes());
     std::cout << server.address() << '\n';

@@ -47,4 +47,4 @@ if(TENSORHOLD_JEMALLOC)
 endif()
 
 add_executable(tensorhold-server main.cc)
-target_link_libraries(tensorhold-server PRIVATE tensorhold_allocator tensorhold_server)
+target_link_libraries(tensorhold-server PRIVATE tensorhold_allocator tensorhold_server absl::synchronization)

@@ -14,6 +14,7 @@
 #include "engine/core/byte_size.h"
 #include "engine/core/error.h"
 #include "engine/runtime/engine.h"
+#include "proto/mutexes.h"
 #include "server/flags.h"
 #include "server/health_check.h"
 #include "server/listener.h"
@@ -99,6 +100,7 @@ void serve(const Flags& flags) {
 
 int main(int argc, char** argv) try {
   tensorhold::keep_freed_memory();
+  tensorhold::wire::stop_tracking_mutexes();
   tensorhold::raise_descriptor_limit();
   // Neither a reader of the log that goes away nor a limit on files may take the arrays with it.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
