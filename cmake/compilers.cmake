@@ -45,6 +45,11 @@ endif()
 # Clang reports what libstdc++ 12 does inside std::stable_sort.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 
+# Sanitizers keep Clang from vectorising, which it would report for every `omp simd`.
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES -fsanitize=)
+  add_compile_options(-Wno-pass-failed)
+endif()
+
 # With this macro, protobuf's maps have other members than they have in its library.
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES -fsanitize=thread)
   add_compile_options(-U__SANITIZE_THREAD__)
