@@ -1,5 +1,5 @@
 // Gathering small commands into batches. A model has hundreds of arrays, and most of them take less
-// time to compute on than to launch a kernel for.
+// time to compute on than to launch a kernel or wake the host's threads for.
 #pragma once
 
 #include <vector>

@@ -11,7 +11,7 @@ namespace tensorhold {
 /// An expression, and the array or view that is to hold it.
 struct Assignment {
   Operand output;
-  /// That of its name.
+  /// The slot of the output's name.
   Transaction::Slot* slot;
   ArrayType type;
   NodeId value;
