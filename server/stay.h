@@ -27,7 +27,7 @@ class Stay : Immovable {
   static constexpr int kMaxDepth = 64;
 
   static inline thread_local int depth_ = 0;
-  static inline thread_local std::chrono::steady_clock::time_point end_;
+  static inline thread_local auto end_ = std::chrono::steady_clock::time_point::min();
 };
 
 }  // namespace tensorhold
