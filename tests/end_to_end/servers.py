@@ -20,7 +20,7 @@ import tensorhold
 ROOT = Path(__file__).parents[2]
 BIN = Path(os.environ.get("TENSORHOLD_TEST_BIN", ROOT / "build" / "bin"))
 # Whether the trials that CI runs in a short form run in full.
-IS_LONG = "TENSORHOLD_TEST_LONG" in os.environ
+IS_LONG = bool(os.environ.get("TENSORHOLD_TEST_LONG"))
 METRICS = ["--metrics-listen", "127.0.0.1:0"]
 
 
@@ -111,7 +111,7 @@ def require_gpu():
 
 def require(program):
     if not shutil.which(program):
-        assert "TENSORHOLD_TEST_ALL" not in os.environ
+        assert not os.environ.get("TENSORHOLD_TEST_ALL"), f"{program} is missing"
         pytest.skip(f"needs {program}")
     return program
 
