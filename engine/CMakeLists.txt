@@ -158,7 +158,7 @@ add_library(tensorhold_runtime
   runtime/waiters.cc
   runtime/watchdog.cc
   runtime/workspace.cc)
-target_link_libraries(tensorhold_runtime PUBLIC tensorhold_device absl::flat_hash_map)
+target_link_libraries(tensorhold_runtime PUBLIC tensorhold_device absl::btree absl::flat_hash_map)
 
 add_library(tensorhold_snapshot
   snapshot/archive.cc

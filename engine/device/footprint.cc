@@ -149,7 +149,9 @@ struct Collector {
 }  // namespace
 
 std::vector<Access> footprint_of(const Command& command) {
+  constexpr std::size_t kUsualAccesses = 4;
   Collector collector;
+  collector.accesses.reserve(kUsualAccesses);
   std::visit(std::ref(collector), command);
   return std::move(collector.accesses);
 }

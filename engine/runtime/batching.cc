@@ -1,9 +1,10 @@
 #include "engine/runtime/batching.h"
 
+#include <absl/container/btree_map.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <iterator>
-#include <map>
 #include <type_traits>
 #include <utility>
 
@@ -110,7 +111,7 @@ class Waves {
   }
 
   /// By their first addresses.
-  std::map<std::uintptr_t, Use> uses_;
+  absl::btree_map<std::uintptr_t, Use> uses_;
 };
 
 }  // namespace

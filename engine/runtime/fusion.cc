@@ -20,10 +20,10 @@ void Fusion::add(const ElementwiseOp& op, const Call& call) {
 
 void Fusion::flush() {
   if (is_empty()) return;
-  std::vector<Assignment*> needed;
+  std::vector<const Assignment*> needed;
   needed.reserve(assignments_.size());
   for (std::size_t i = 0; i < assignments_.size(); ++i) {
-    Assignment& assignment = assignments_[i];
+    const Assignment& assignment = assignments_[i];
     if (assignment.slot->promise != i) continue;
     assignment.slot->promise.reset();
     if (is_needed_(*assignment.output.name())) needed.push_back(&assignment);
@@ -68,14 +68,12 @@ bool Fusion::try_add(const ElementwiseOp& op, const Call& call) {
     value = graph_.cast(value, target->dtype);
     type = {target->dtype, broadcast_to(Layout::dense(type.shape()), target->shape()).shape()};
   }
-  std::optional<Compiled> alone = graph_.compile(std::span(&value, 1), type.shape().size());
-  if (!alone) return false;
+  if (!graph_.fits(value, type.shape().size())) return false;
 
   call.log.add(worker, Path::kLocal, 0);
   Transaction::Slot& slot = workspace_.transaction().slot(*output.name());
   slot.promise = assignments_.size();
-  assignments_.push_back(
-      {output, &slot, std::move(type), value, std::move(*alone), worker, &call.log});
+  assignments_.push_back({output, &slot, std::move(type), value, worker, &call.log});
   return true;
 }
 
@@ -127,15 +125,13 @@ Fusion::Input Fusion::read_per_sub_array(const Call& call, const Shape& shape,
 
 Fusion::Input Fusion::load(const ArrayView& view) {
   // A program reads few arrays, so only the latest loads of a buffer are worth sharing.
-  auto entry = loads_.upper_bound(view.buffer);
-  for (std::size_t tries = 0; tries < Program::kMaxArrays && entry != loads_.begin(); ++tries) {
-    const auto& [buffer, loaded] = *--entry;
-    if (buffer == view.buffer && sources_[loaded.first].layout == view.layout) {
-      return {loaded.second, view.shape(), view.device()};
-    }
+  auto& loads = loads_[view.buffer];
+  for (const Load& earlier : std::span(loads).last(std::min(loads.size(), Program::kMaxArrays))) {
+    if (sources_[earlier.source].layout == view.layout)
+      return {earlier.node, view.shape(), view.device()};
   }
   const NodeId node = graph_.load(sources_.size(), view.dtype);
-  loads_.emplace(view.buffer, std::pair(sources_.size(), node));
+  loads.push_back({sources_.size(), node});
   sources_.push_back(view);
   return {node, view.shape(), view.device()};
 }

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/inlined_vector.h>
 
 #include <cstddef>
 #include <deque>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -41,6 +41,11 @@ class Fusion {
     bool is_promised = false;
   };
 
+  struct Load {
+    std::size_t source;
+    NodeId node;
+  };
+
   /// No elementwise op has more.
   static constexpr std::size_t kMaxInputs = 3;
   using Inputs = absl::InlinedVector<Input, kMaxInputs>;
@@ -60,8 +65,8 @@ class Fusion {
   std::function<bool(std::string_view)> is_needed_;
   Graph graph_;
   std::vector<ArrayView> sources_;
-  /// The loads of each buffer, by source, so that a view is read once.
-  std::multimap<const Buffer*, std::pair<std::size_t, NodeId>> loads_;
+  /// Those of each buffer, so that a view is read once.
+  absl::flat_hash_map<const Buffer*, absl::InlinedVector<Load, 1>> loads_;
   std::deque<Assignment> assignments_;
 };
 

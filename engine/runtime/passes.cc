@@ -39,19 +39,22 @@ bool try_join(const Graph& graph, Pass& pass, const Assignment& assignment) {
 /// An assignment joins a pass that reads one of its sources, if there is room in it. A lone
 /// number is not worth that: passes that stay alike can share a launch.
 std::vector<Pass> divide_into_passes(const Graph& graph, std::span<const ArrayView> views,
-                                     std::span<Assignment* const> assignments) {
+                                     std::span<const Assignment* const> assignments) {
   std::vector<Pass> passes;
   passes.reserve(assignments.size());
   std::vector<std::optional<std::size_t>> last_reader(views.size());
-  for (Assignment* assignment : assignments) {
-    const auto& sources = assignment->compiled.sources;
+  for (const Assignment* assignment : assignments) {
+    std::optional<Compiled> alone =
+        graph.compile({&assignment->value, 1}, assignment->type.shape().size());
+    if (!alone) throw Error(ErrorCode::kInternal, "an expression does not fit in a program");
+    const auto& sources = alone->sources;
     const auto* const shared = std::ranges::find_if(sources, [&](std::size_t source) {
       const std::optional<std::size_t> reader = last_reader[source];
       return reader && views[source].count() > 1 && try_join(graph, passes[*reader], *assignment);
     });
     const auto own = shared == sources.end() ? std::optional(passes.size()) : last_reader[*shared];
     for (const std::size_t source : sources) last_reader[source] = own;
-    if (own == passes.size()) passes.push_back({{assignment}, std::move(assignment->compiled)});
+    if (own == passes.size()) passes.push_back({{assignment}, std::move(*alone)});
   }
   return passes;
 }
@@ -150,7 +153,7 @@ class PassScheduler {
 
 void schedule_assignments(Workspace& workspace, const Graph& graph,
                           std::span<const ArrayView> sources,
-                          std::span<Assignment* const> assignments) {
+                          std::span<const Assignment* const> assignments) {
   PassScheduler(workspace, sources, divide_into_passes(graph, sources, assignments)).schedule();
 }
 

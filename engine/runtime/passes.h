@@ -14,17 +14,16 @@ struct Assignment {
   /// The slot of the output's name.
   Transaction::Slot* slot;
   ArrayType type;
+  /// It fits in a program of its own.
   NodeId value;
-  /// The program for this assignment alone.
-  Compiled compiled;
   DeviceId worker;
   RouteLog* log;
 };
 
 /// Schedules assignments to different names, as if all the sources were read before any is made.
-/// A source with no buffer stands for positions. It takes the assignments' programs.
+/// A source with no buffer stands for positions.
 void schedule_assignments(Workspace& workspace, const Graph& graph,
                           std::span<const ArrayView> sources,
-                          std::span<Assignment* const> assignments);
+                          std::span<const Assignment* const> assignments);
 
 }  // namespace tensorhold

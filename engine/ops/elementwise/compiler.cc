@@ -1,10 +1,19 @@
-// Turns a Graph into a Program.
+// Turns a Graph into a Program, and foresees whether that will fit.
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "engine/ops/elementwise/graph.h"
 
 namespace tensorhold {
+namespace {
+
+std::uint8_t saturate(std::size_t count) {
+  return static_cast<std::uint8_t>(
+      std::min<std::size_t>(count, std::numeric_limits<std::uint8_t>::max()));
+}
+
+}  // namespace
 
 class Graph::Compiler {
  public:
@@ -21,14 +30,10 @@ class Graph::Compiler {
       store.x = refer_to(roots_[output]);
       result_.program.steps.push_back(store);
     }
-    const Program& program = result_.program;
-    const std::size_t arrays = roots_.size() + result_.sources.size();
-    if (program.steps.size() > Program::kMaxSteps || arrays > Program::kMaxArrays ||
-        program.constants.size() > Program::kMaxConstants || arrays * rank > Program::kMaxStrides) {
+    if (!needs_of(result_, roots_.size()).are_within_limits(roots_.size(), rank))
       return std::nullopt;
-    }
     assign_slots();
-    if (program.slot_count > Program::kMaxSlots) return std::nullopt;
+    if (result_.program.slot_count > Program::kMaxSlots) return std::nullopt;
     return std::move(result_);
   }
 
@@ -113,6 +118,45 @@ class Graph::Compiler {
 
 std::optional<Compiled> Graph::compile(std::span<const NodeId> roots, std::size_t rank) const {
   return Compiler(*this, roots).compile(rank);
+}
+
+bool Graph::fits(NodeId root, std::size_t rank) {
+  Needs& bound = nodes_[static_cast<std::size_t>(root)].bound;
+  if (bound.are_within_limits(1, rank)) return true;
+  const std::optional<Compiled> compiled = compile({&root, 1}, rank);
+  if (compiled) bound = needs_of(*compiled, 1);
+  return compiled.has_value();
+}
+
+bool Graph::Needs::are_within_limits(std::size_t outputs, std::size_t rank) const {
+  const std::size_t arrays = outputs + sources;
+  return outputs + steps <= Program::kMaxSteps && constants <= Program::kMaxConstants &&
+         arrays <= Program::kMaxArrays && arrays * rank <= Program::kMaxStrides &&
+         slots <= Program::kMaxSlots;
+}
+
+Graph::Needs Graph::needs_of(const Compiled& compiled, std::size_t outputs) {
+  const Program& program = compiled.program;
+  return {saturate(program.steps.size() - outputs), saturate(program.constants.size()),
+          saturate(compiled.sources.size()), saturate(program.slot_count)};
+}
+
+/// As if the operands shared nothing.
+Graph::Needs Graph::bound_for(const Node& added) const {
+  if (!added.kind) return {.constants = 1};
+  if (!added.operands.front()) return {.steps = 1, .sources = 1};
+  Needs sum{.steps = 1};
+  std::size_t computed = 0;
+  for (const std::optional<NodeId>& operand : added.operands) {
+    if (!operand) continue;
+    const Needs& part = node(*operand).bound;
+    computed += part.steps > 0 ? 1 : 0;
+    sum = {saturate(sum.steps + part.steps), saturate(sum.constants + part.constants),
+           saturate(sum.sources + part.sources), std::max(sum.slots, part.slots)};
+  }
+  // A lone operand comes from the step before. Among several, any value may have to be kept.
+  if (computed > 1) sum.slots = sum.steps;
+  return sum;
 }
 
 }  // namespace tensorhold

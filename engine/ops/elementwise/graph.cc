@@ -32,7 +32,8 @@ Scalar to_scalar(std::uint64_t bits, Dtype dtype) {
 
 }  // namespace
 
-NodeId Graph::add(const Node& added) {
+NodeId Graph::add(Node added) {
+  added.bound = bound_for(added);
   nodes_.push_back(added);
   return static_cast<NodeId>(nodes_.size() - 1);
 }

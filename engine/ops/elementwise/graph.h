@@ -51,8 +51,22 @@ class Graph {
   /// Empty if it would pass one of Program's limits.
   std::optional<Compiled> compile(std::span<const NodeId> roots, std::size_t rank) const;
 
+  /// Whether `root` alone would compile. A small expression, or a step that adds only constants to
+  /// one that fits, is seldom compiled to find out.
+  bool fits(NodeId root, std::size_t rank);
+
  private:
   class Compiler;
+
+  /// What a program takes, without its stores. Each count stops at 255, which is past any limit.
+  struct Needs {
+    std::uint8_t steps = 0;
+    std::uint8_t constants = 0;
+    std::uint8_t sources = 0;
+    std::uint8_t slots = 0;
+
+    bool are_within_limits(std::size_t outputs, std::size_t rank) const;
+  };
 
   struct Node {
     /// Empty for a constant.
@@ -62,9 +76,14 @@ class Graph {
     std::uint64_t detail = 0;
     /// x, y and the condition.
     std::array<std::optional<NodeId>, 3> operands{};
+    /// No less than those of its own program.
+    Needs bound{};
   };
 
-  NodeId add(const Node& added);
+  static Needs needs_of(const Compiled& compiled, std::size_t outputs);
+  Needs bound_for(const Node& added) const;
+
+  NodeId add(Node added);
   const Node& node(NodeId id) const { return nodes_[static_cast<std::size_t>(id)]; }
 
   std::vector<Node> nodes_;
