@@ -39,15 +39,45 @@ struct Grid {
 
   /// With a thread for each of `count` items.
   static Grid over(std::size_t count) { return {divide_up(count, kBlockThreads)}; }
+
+  /// A grid that is too large is refused as one, and not cut down to its low bits.
+  unsigned width() const { return static_cast<unsigned>(blocks >> 32U == 0 ? blocks : ~0U); }
 };
 
 template <class... Parameters, class... Arguments>
 void start(const Queue& queue, void (*kernel)(Parameters...), const Grid& grid,
            const Arguments&... arguments) {
-  // A grid that is too large is refused as one, and not cut down to its low bits.
-  const auto blocks = static_cast<unsigned>(grid.blocks >> 32U == 0 ? grid.blocks : ~0U);
-  kernel<<<blocks, grid.threads, grid.shared_bytes, queue.stream>>>(arguments...);
+  kernel<<<grid.width(), grid.threads, grid.shared_bytes, queue.stream>>>(arguments...);
   check(cudaGetLastError(), "launch a kernel");
+}
+
+/// The same for a kernel that begins with `await_kernel_before`. Its launch then overlaps with the
+/// end of that kernel, if that calls `admit_next_kernel`.
+template <class... Parameters, class... Arguments>
+void start_early(const Queue& queue, void (*kernel)(Parameters...), const Grid& grid,
+                 const Arguments&... arguments) {
+  cudaFuncAttributes compiled{};
+  check(cudaFuncGetAttributes(&compiled, kernel), "describe a kernel");
+  // Code for an earlier architecture does not wait, whatever GPU runs it.
+  if (compiled.ptxVersion < 90) return start(queue, kernel, grid, arguments...);
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t launch{grid.width(), grid.threads, grid.shared_bytes,
+                                  queue.stream, &early,       1};
+  check(cudaLaunchKernelEx(&launch, kernel, arguments...), "launch a kernel");
+}
+
+__device__ inline void admit_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+/// Until it has finished, and its writes can be seen.
+__device__ inline void await_kernel_before() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
 }
 
 /// Elements that are loaded or stored together.

@@ -74,6 +74,8 @@ struct PassTask {
 template <class Reducer>
 __device__ void PassTask<Reducer>::run(unsigned block) const {
   using State = typename Reducer::State;
+  if (pass.merges) await_kernel_before();
+  if (pass.chunks.value() > 1) admit_next_kernel();
   const unsigned team_size = 1U << pass.team_bits;
   const unsigned member = threadIdx.x & (team_size - 1);
   const std::uint64_t team = thread_in(block) >> pass.team_bits;
@@ -156,7 +158,8 @@ void launch_with(const Queue& queue, const std::vector<Reduce>& reductions) {
     states += scratch_bytes(reduce);
   }
   start_tasks(queue, firsts);
-  start_tasks(queue, seconds);
+  if (seconds.size() != 1) return start_tasks(queue, seconds);
+  start_early(queue, run_task<PassTask<Reducer>>, {seconds.front().blocks()}, seconds.front());
 }
 
 }  // namespace
