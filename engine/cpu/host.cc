@@ -19,10 +19,13 @@ class PassedEvent final : public Event {
 /// Finishes each command before it returns, so there is never anything to wait for.
 class HostStream final : public Stream {
  public:
-  HostStream(Team& team, Simd simd) : team_(team), simd_(simd) {}
+  HostStream(Team& everyone, Team& loner, Simd simd)
+      : everyone_(everyone), loner_(loner), simd_(simd) {}
+
+  void limit_to(Cores cores) override { team_ = cores == Cores::kOne ? &loner_ : &everyone_; }
 
   void enqueue(const Command& command, std::byte* scratch) override {
-    std::visit([&](const auto& alternative) { run({team_, simd_, scratch}, alternative); },
+    std::visit([&](const auto& alternative) { run({*team_, simd_, scratch}, alternative); },
                command);
   }
   std::unique_ptr<Event> record() override { return std::make_unique<PassedEvent>(); }
@@ -30,7 +33,9 @@ class HostStream final : public Stream {
   void synchronize() override {}
 
  private:
-  Team& team_;
+  Team& everyone_;
+  Team& loner_;
+  Team* team_ = &everyone_;
   Simd simd_;
 };
 
@@ -51,7 +56,7 @@ class Host final : public Device {
   MemoryPool& memory() override { return memory_; }
 
   std::unique_ptr<Stream> create_stream() override {
-    return std::make_unique<HostStream>(team_, simd_);
+    return std::make_unique<HostStream>(team_, loner_, simd_);
   }
 
   std::size_t prepare(const Command& command) override {
@@ -63,6 +68,8 @@ class Host final : public Device {
 
  private:
   Team team_;
+  /// It works on the calling thread, and needs no more working memory than the other.
+  Team loner_{1};
   Simd simd_;
   MemoryPool memory_;
 };

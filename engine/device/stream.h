@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 #include "engine/core/immovable.h"
@@ -16,6 +17,9 @@ class Event : Immovable {
   virtual void synchronize() const = 0;
 };
 
+/// How many of the host's cores a command may take.
+enum class Cores : std::uint8_t { kAll, kOne };
+
 /// An ordered queue of work on one device. Streams are unordered among themselves, except through
 /// events. A stream may run its work at once, on the calling thread, as the host's do.
 ///
@@ -27,6 +31,9 @@ class Stream : Immovable {
   /// The command may address the device's own memory, staging memory, and the memory of peers that
   /// the device is connected to. `scratch` is as much of the device's memory as the command needs.
   virtual void enqueue(const Command& command, std::byte* scratch) = 0;
+
+  /// Holds for the commands that follow. A GPU has nothing to limit.
+  virtual void limit_to(Cores /*cores*/) {}
 
   /// Marks the point after everything enqueued so far.
   virtual std::unique_ptr<Event> record() = 0;

@@ -132,8 +132,10 @@ void Schedule::get_ready() {
   };
   for (std::size_t first = issued_, end = first; first < steps_.size(); first = end) {
     const Lane lane = steps_[first].lane;
-    if (StreamPool::Lease& stream = streams_[lane]; !stream)
+    if (StreamPool::Lease& stream = streams_[lane]; !stream) {
       stream = machine_.lease_stream(lane.device);
+      stream->limit_to(cores_);
+    }
     // No other lane can tell the steps of such a run apart.
     for (++end; end < steps_.size() && steps_[end].lane == lane && steps_[end].after.empty();
          ++end) {

@@ -32,7 +32,8 @@ class Schedule {
  public:
   using StepId = std::size_t;
 
-  explicit Schedule(Machine& machine) : machine_(machine) {}
+  explicit Schedule(Machine& machine, Cores cores = Cores::kAll)
+      : machine_(machine), cores_(cores) {}
 
   Machine& machine() const { return machine_; }
 
@@ -95,6 +96,7 @@ class Schedule {
   void issue();
 
   Machine& machine_;
+  Cores cores_;
   std::vector<Step> steps_;
   /// How many of them the streams have been given.
   std::size_t issued_ = 0;
