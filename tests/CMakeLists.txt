@@ -21,7 +21,9 @@ add_executable(tensorhold-tests
   engine/core/allowance_test.cc
   engine/core/text_test.cc
   engine/core/types_test.cc
+  engine/device/host_test.cc
   engine/device/memory_pool_test.cc
+  engine/graph_test.cc
   engine/large_test.cc
   engine/ops_test.cc
   engine/runtime/batching_test.cc
