@@ -85,6 +85,12 @@ void check_group_name(std::string_view name) {
     reject("{} does not end in '/', so it names an array and not a group", quote(name));
 }
 
+void check_not_inside(std::string_view outer, std::string_view inner) {
+  if (outer == inner || !covers(outer, inner)) return;
+  reject("group {} lies inside {}; the groups of one op must be apart or the same", quote(inner),
+         quote(outer));
+}
+
 std::string plain_text(std::string_view text) { return take_plain_text(text, std::string::npos); }
 
 std::string quote(std::string_view text) {

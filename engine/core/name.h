@@ -36,6 +36,9 @@ void check_array_name(std::string_view name);
 /// Refuses what cannot name a group.
 void check_group_name(std::string_view name);
 
+/// Refuses operands of one op of which the second lies inside the first.
+void check_not_inside(std::string_view outer, std::string_view inner);
+
 /// Untrusted text, made fit for a terminal or a log. Every byte is escaped that is not part of a
 /// printable character, as is any character that breaks or reorders a line.
 std::string plain_text(std::string_view text);

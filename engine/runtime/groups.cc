@@ -40,12 +40,7 @@ void check_not_nested(const Call& call) {
     }
   }
   std::ranges::sort(groups);
-  const auto outer = std::ranges::adjacent_find(
-      groups, [](std::string_view a, std::string_view b) { return a != b && covers(a, b); });
-  if (outer != groups.end()) {
-    reject("group {} lies inside {}; the groups of one op must be apart or the same",
-           quote(*std::next(outer)), quote(*outer));
-  }
+  for (std::size_t i = 1; i < groups.size(); ++i) check_not_inside(groups[i - 1], groups[i]);
 }
 
 /// The op would change such an input between one member and the next.
