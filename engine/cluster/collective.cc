@@ -53,6 +53,8 @@ Collective::Collective(const Op& op, std::size_t server_count) {
   output = op.outputs.empty() ? input : name_in(op.outputs.front());
   if (is_group(input) != is_group(output))
     reject("{} and {} must both be groups, or neither", quote(input), quote(output));
+  check_not_inside(input, output);
+  check_not_inside(output, input);
 
   const std::optional<Reals> given = get_reals(op.attributes, "weights");
   if (given && given->size() != server_count)
@@ -74,9 +76,9 @@ SumFormula Collective::formula(Dtype dtype) const {
                                 : accumulate_formula(dtype, dtype, weights);
 }
 
-std::uint64_t Collective::digest(std::size_t bucket_bytes) const {
+std::uint64_t Collective::digest(std::initializer_list<std::size_t> bucket_sizes) const {
   std::string text = fmt::format("{}\n{}\n{}\n{} {} {}\n", static_cast<int>(kind), input, output,
-                                 source, axis, bucket_bytes);
+                                 source, axis, fmt::join(bucket_sizes, " "));
   for (const double weight : weights) text += fmt::format("{:x} ", bits_as<std::uint64_t>(weight));
   return XXH3_64bits(text.data(), text.size());
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 
 #include "engine/core/request.h"
@@ -20,8 +21,8 @@ struct Collective {
   /// For the sums.
   SumFormula formula(Dtype dtype) const;
 
-  /// Equal for equal collectives, on any server.
-  std::uint64_t digest(std::size_t bucket_bytes) const;
+  /// Equal on any server for equal collectives, if they would be cut alike.
+  std::uint64_t digest(std::initializer_list<std::size_t> bucket_sizes) const;
 
   Kind kind{};
   /// Both are arrays, or both are groups.

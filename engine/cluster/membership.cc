@@ -18,6 +18,10 @@ constexpr std::size_t kMaxServers = 1024;
 /// It changes with the sequence of collectives that a call makes, or with their content.
 constexpr std::uint64_t kProtocol = 1;
 
+/// A ring moves one server's part of a bucket at each step. Gloo gains nothing from a larger part,
+/// while a smaller bucket stays in the cache, and keeps the ring waiting less at either end.
+constexpr std::size_t kGlooBytesForEachServer = 4 * kMiB;
+
 std::vector<std::string> checked(std::vector<std::string> servers, std::size_t rank) {
   if (servers.empty() || servers.size() > kMaxServers)
     reject("a cluster has 1 to {} servers, not {}", kMaxServers, servers.size());
@@ -114,18 +118,19 @@ bool Membership::choose_nccl(const Council& council, DeviceId home) {
 
 CollectiveResult Membership::run(const Op& op, const Patience& patience) {
   const Collective collective(op, servers_.size());
-  const std::size_t bucket_bytes = engine_.machine().options().bucket_bytes;
+  const std::size_t nccl_bucket = engine_.machine().options().bucket_bytes;
+  const std::size_t gloo_bucket = std::min(nccl_bucket, servers_.size() * kGlooBytesForEachServer);
   CollectiveResult result;
   convene(patience, [&](const Council& council) {
     if (order_.empty()) fail(ErrorCode::kFailedPrecondition, "the cluster has not connected");
-    require_equal(council, council.poll(collective.digest(bucket_bytes)),
+    require_equal(council, council.poll(collective.digest({nccl_bucket, gloo_bucket})),
                   "was asked for another collective");
     const NameLocks::Lock lock =
         take_turn(council, order_, engine_.locks(), collective.input, collective.output);
 
     CollectiveShare share(engine_.machine(), engine_.store(), council, collective);
     const bool uses_nccl = choose_nccl(council, share.home());
-    share.prepare(uses_nccl ? nccl_device_ : kHostId, bucket_bytes);
+    share.prepare(uses_nccl ? nccl_device_ : kHostId, uses_nccl ? nccl_bucket : gloo_bucket);
     result = {0, uses_nccl ? "nccl" : "gloo", why_not_nccl_};
     result.version = engine_.commit(*lock, share.run(uses_nccl ? *nccl_ : *mesh_));
     // The source of a broadcast has written nothing.

@@ -31,7 +31,8 @@ Exchange::Exchange(Machine& machine, DeviceId device, std::vector<Round> rounds)
 }
 
 void Exchange::refill(std::size_t next) const {
-  Schedule schedule(*machine_);
+  // A team would go on spinning after each bucket, on the cores that the library's threads need.
+  Schedule schedule(*machine_, Cores::kOne);
   if (next >= 2) rounds_[next - 2].unpack(schedule, {device_, bucket_of(next)});
   if (next < rounds_.size() && rounds_[next].pack)
     rounds_[next].pack(schedule, {device_, bucket_of(next)});

@@ -173,6 +173,8 @@ def test_a_mismatch_names_the_server_and_changes_nothing(cluster, addresses, the
         (lambda c: c.average("x", weights=[-1] * len(c.servers)), "must not be negative"),
         (lambda c: c.accumulate("x", weights=[np.nan] * len(c.servers)), "must be finite"),
         (lambda c: c.average("x", "g/"), "must both be groups"),
+        (lambda c: c.average("g/", "g/h/"), "'g/h/' lies inside 'g/'"),
+        (lambda c: c.broadcast("g/h/", "g/"), "'g/h/' lies inside 'g/'"),
         (lambda c: c.average(""), "name"),
         (lambda c: c.broadcast("x", source=3), "the source is 3"),
         (lambda c: c.broadcast("x", source="a"), "takes"),
