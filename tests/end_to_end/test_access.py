@@ -158,6 +158,8 @@ def test_a_read_only_token_reads_and_changes_nothing(guarded, admin, token):
         for write in WRITES.values():
             with pytest.raises(tensorhold.PermissionDeniedError, match="read-only"):
                 write(hold, "team/x", "team/model/")
+        with pytest.raises(tensorhold.PermissionDeniedError, match="more than 2 MiB"):
+            hold.get(hold["team/x"] + LARGE)
         assert hold.info().read_only
     assert admin.list() == before
 

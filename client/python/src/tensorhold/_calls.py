@@ -11,7 +11,7 @@ import numpy as np
 from tensorhold import _destinations, _replies, _requests, _transfers
 from tensorhold._arrays import Array
 from tensorhold._channel import Channel
-from tensorhold._errors import InvalidArgumentError
+from tensorhold._errors import InvalidArgumentError, PermissionDeniedError
 from tensorhold._expression import Call, Expression
 from tensorhold._handle import check_owner
 from tensorhold._lowering import Lowering, Request
@@ -156,7 +156,13 @@ class Calls:
     async def _park(self, lowering: Lowering[Request]) -> AsyncIterator[None]:
         """Stores the large operands where the token allows, and has the ops look for them there."""
         has_token = self.channel.settings.credentials.metadata is not None
-        prefix = (await self.channel.describe_server()).prefix if has_token else ""
+        permit = await self.channel.describe_server() if has_token else pb.GetServerInfoResponse()
+        if permit.read_only:
+            raise PermissionDeniedError(
+                "the token is read-only, and the call's own arrays take more than 2 MiB, "
+                "so they would have to be stored"
+            )
+        prefix = permit.prefix
         for operand in (operand for op in lowering.request.ops for operand in op.inputs):
             if operand.name.startswith(lowering.parking):
                 operand.name = prefix + operand.name
