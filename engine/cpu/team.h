@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 
 #include "engine/core/immovable.h"
 #include "engine/core/worker_pool.h"
@@ -27,11 +28,9 @@ class Team : Immovable {
                   const std::function<void(std::size_t, std::size_t)>& body);
 
  private:
-  /// Calls `region` on the leader's thread, and waits for it.
-  void lead(std::function<void()> region);
-
   int size_;
-  WorkerPool leader_{1};
+  /// A team of one has none, and works on the calling thread.
+  std::optional<WorkerPool> leader_;
 };
 
 }  // namespace tensorhold::cpu
