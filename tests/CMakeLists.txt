@@ -19,6 +19,7 @@ add_executable(tensorhold-tests
   client/pipeline_test.cc
   client/transfers_test.cc
   engine/core/allowance_test.cc
+  engine/core/copier_test.cc
   engine/core/text_test.cc
   engine/core/types_test.cc
   engine/device/host_test.cc

@@ -4,20 +4,37 @@
 #include <cstring>
 
 #ifdef __x86_64__
-#include <emmintrin.h>
+#include <immintrin.h>
 #endif
 
 namespace tensorhold {
 
 #ifdef __x86_64__
+namespace {
+
+constexpr std::size_t kLine = 64;
+
+/// The destination is whole, aligned lines. With narrower stores, the work that follows is slower.
+[[gnu::target("avx")]] void stream_lines(std::byte* destination, const std::byte* source,
+                                         std::size_t size) {
+  constexpr std::size_t kAhead = 16 * kLine;
+  for (std::size_t line = 0; line < size; line += kLine) {
+    if (line + kAhead < size) __builtin_prefetch(source + line + kAhead);
+    for (std::size_t at = line; at < line + kLine; at += sizeof(__m256i)) {
+      _mm256_stream_si256(reinterpret_cast<__m256i*>(destination + at),
+                          _mm256_loadu_si256(reinterpret_cast<const __m256i*>(source + at)));
+    }
+  }
+}
+
+}  // namespace
+
 Copier::~Copier() {
   if (bypasses_cache_) _mm_sfence();
 }
 
 void Copier::copy(std::byte* destination, const std::byte* source, std::size_t size) const {
-  constexpr std::size_t kLine = 64;
-  constexpr std::size_t kAhead = 16 * kLine;
-  if (!bypasses_cache_ || size < 4 * kLine) {
+  if (!bypasses_cache_ || size < 4 * kLine || !__builtin_cpu_supports("avx")) {
     std::memcpy(destination, source, size);
     return;
   }
@@ -25,13 +42,7 @@ void Copier::copy(std::byte* destination, const std::byte* source, std::size_t s
   const std::size_t begin = -reinterpret_cast<std::uintptr_t>(destination) % kLine;
   const std::size_t end = size - ((size - begin) % kLine);
   if (begin > 0) std::memcpy(destination, source, begin);
-  for (std::size_t line = begin; line < end; line += kLine) {
-    if (line + kAhead < size) __builtin_prefetch(source + line + kAhead);
-    for (std::size_t part = 0; part < kLine; part += sizeof(__m128i)) {
-      _mm_stream_si128(reinterpret_cast<__m128i*>(destination + line + part),
-                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(source + line + part)));
-    }
-  }
+  stream_lines(destination + begin, source + begin, end - begin);
   if (end < size) std::memcpy(destination + end, source + end, size - end);
 }
 #else
