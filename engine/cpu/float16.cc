@@ -23,8 +23,8 @@ namespace {
   return done;
 }
 
-[[gnu::target("avx2,f16c")]] std::size_t round_vectors(const float* floats, std::size_t count,
-                                                       Float16* halves) {
+[[gnu::target("avx2,f16c")]] std::size_t round_avx2(const float* floats, std::size_t count,
+                                                    Float16* halves) {
   const __m256 quiet_nan = _mm256_set1_ps(std::numeric_limits<float>::quiet_NaN());
   std::size_t done = 0;
   for (; done + 8 <= count; done += 8) {
@@ -36,8 +36,28 @@ namespace {
   }
   return done;
 }
+
+[[gnu::target("avx512f")]] std::size_t round_avx512(const float* floats, std::size_t count,
+                                                    Float16* halves) {
+  constexpr __mmask16 kAll = 0xFFFF;
+  const __m512 quiet_nan = _mm512_set1_ps(std::numeric_limits<float>::quiet_NaN());
+  std::size_t done = 0;
+  for (; done + 16 <= count; done += 16) {
+    const __m512 values = _mm512_loadu_ps(floats + done);
+    const __m512 usual =
+        _mm512_mask_mov_ps(values, _mm512_cmp_ps_mask(values, values, _CMP_UNORD_Q), quiet_nan);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(halves + done),
+                        _mm512_maskz_cvtps_ph(kAll, usual, _MM_FROUND_TO_NEAREST_INT));
+  }
+  return done;
+}
+
+std::size_t round_vectors(Simd simd, const float* floats, std::size_t count, Float16* halves) {
+  return (simd == Simd::kAvx512 ? round_avx512 : round_avx2)(floats, count, halves);
+}
 #else
-std::size_t round_vectors(const float* /*floats*/, std::size_t /*count*/, Float16* /*halves*/) {
+std::size_t round_vectors(Simd /*simd*/, const float* /*floats*/, std::size_t /*count*/,
+                          Float16* /*halves*/) {
   return 0;
 }
 
@@ -56,7 +76,7 @@ void widen_all(Simd simd, const Float16* halves, std::size_t count, float* float
 }
 
 void round_all(Simd simd, const float* floats, std::size_t count, Float16* halves) {
-  for (std::size_t i = simd == Simd::kBaseline ? 0 : round_vectors(floats, count, halves);
+  for (std::size_t i = simd == Simd::kBaseline ? 0 : round_vectors(simd, floats, count, halves);
        i < count; ++i) {
     halves[i] = round_to<Float16>(floats[i]);
   }
