@@ -16,11 +16,30 @@
 namespace tensorhold::cpu {
 namespace {
 
-/// Bitmaps are worked on in strips of this many words, in the first-level cache.
-constexpr std::size_t kStripWords = 32;
-constexpr std::size_t kStripElements = kStripWords * kElementsPerBitmapWord;
+/// Elements are marked in strips of this many, in the first-level cache.
+constexpr std::size_t kStripElements = 512;
+constexpr std::size_t kStripWords = kStripElements / kElementsPerBitmapWord;
 constexpr std::size_t kGrainElements = 64 * kKiB;
 
+static_assert(Selection::kChunkElements % kStripElements == 0);
+
+using StripMarks = std::array<Mark, kStripElements>;
+
+/// Makes a word of every `Group` marks, each shifted by its place in the group. Joining neighbours
+/// in rounds keeps whole vectors busy, which a reduction for each word does not.
+template <std::size_t Group, std::size_t Joined = 1, std::size_t Count>
+void pack(const std::array<Mark, Count>& parts, std::span<std::uint32_t> words) {
+  if constexpr (Joined == Group) {
+    std::copy_n(parts.begin(), words.size(), words.begin());
+  } else {
+    alignas(64) std::array<Mark, Count / 2> pairs;
+    for (std::size_t i = 0; i < pairs.size(); ++i)
+      pairs[i] = parts[2 * i] | (parts[(2 * i) + 1] << Joined);
+    pack<Group, 2 * Joined>(pairs, words);
+  }
+}
+
+/// The residuals may take the place of the elements.
 template <class T>
 void encode_strip(Simd simd, const Threshold<T>& given, std::span<const T> elements, T* residuals,
                   std::span<std::uint32_t> code) {
@@ -29,20 +48,14 @@ void encode_strip(Simd simd, const Threshold<T>& given, std::span<const T> eleme
     const T* const input = elements.data();
     const std::size_t count = elements.size();
     T* const residual = residuals;
-    std::array<Mark, kStripElements> marks;
+    alignas(64) StripMarks marks;
     TENSORHOLD_INDEPENDENT
     for (std::size_t i = 0; i < count; ++i) {
       marks[i] = threshold.mark(input[i]);
       residual[i] = threshold.shift(input[i], marks[i], -1);
     }
     std::fill(marks.begin() + count, marks.end(), 0);
-    for (std::size_t word = 0; word < code.size(); ++word) {
-      Mark bits = 0;
-#pragma omp simd reduction(| : bits)
-      for (unsigned i = 0; i < kElementsPerBitmapWord; ++i)
-        bits |= marks[(word * kElementsPerBitmapWord) + i] << i;
-      code[word] = bits;
-    }
+    pack<kElementsPerBitmapWord>(marks, code);
   });
 }
 
@@ -68,23 +81,26 @@ void decode_range(Simd simd, const Threshold<T>& given, const std::uint32_t* cod
 template <class T>
 std::uint32_t select_chunk(Simd simd, const Threshold<T>& given, std::span<const T> elements,
                            std::uint32_t* words) {
+  std::uint32_t selected = 0;
   vectorized(simd, [&] {
     const Threshold<T> threshold = given;
-    const auto select = [&threshold](const T* input, unsigned count) {
-      std::uint32_t bits = 0;
-#pragma omp simd reduction(| : bits)
-      for (unsigned i = 0; i < count; ++i) bits |= (threshold.mark(input[i]) & kSent) << i;
-      return bits;
-    };
-    const std::size_t whole = elements.size() / 32;
-    for (std::size_t i = 0; i < whole; ++i) words[i] = select(elements.data() + (32 * i), 32);
-    std::fill(words + whole, words + Selection::kChunkWords, 0);
-    if (elements.size() % 32 != 0)
-      words[whole] = select(elements.data() + (32 * whole), elements.size() % 32);
+    std::span unwritten(words, Selection::kChunkWords);
+    for (std::size_t first = 0; first < elements.size(); first += kStripElements) {
+      const T* const input = elements.data() + first;
+      const std::size_t count = std::min(kStripElements, elements.size() - first);
+      alignas(64) StripMarks marks;
+      for (std::size_t i = 0; i < count; ++i) marks[i] = threshold.mark(input[i]) & kSent;
+      std::fill(marks.begin() + count, marks.end(), 0);
+      pack<32>(marks, unwritten.first(kStripElements / 32));
+      unwritten = unwritten.subspan(kStripElements / 32);
+    }
+    std::ranges::fill(unwritten, 0);
+    // In here, since the baseline has no instruction that counts bits.
+    selected = std::transform_reduce(
+        words, words + Selection::kChunkWords, 0U, std::plus{},
+        [](std::uint32_t word) { return static_cast<unsigned>(std::popcount(word)); });
   });
-  return std::transform_reduce(
-      words, words + Selection::kChunkWords, 0U, std::plus{},
-      [](std::uint32_t word) { return static_cast<unsigned>(std::popcount(word)); });
+  return selected;
 }
 
 template <class T>
@@ -125,17 +141,22 @@ void run(const Processor& processor, const EncodeBitmap& encode) {
         code.size(), kGrainElements / kElementsPerBitmapWord,
         [&](std::size_t begin, std::size_t end) {
           const ResultWriter writer(count * sizeof(T), encode.residual == encode.input);
-          alignas(64) std::array<T, kStripElements> residual{};
+          alignas(64) std::array<T, kStripElements> buffer{};
           for (std::size_t word = begin; word < end; word += kStripWords) {
             const std::size_t first = word * kElementsPerBitmapWord;
             const std::span input(reinterpret_cast<const T*>(encode.input) + first,
                                   std::min(kStripElements, count - first));
             prefetch_ahead(input.data(), input.size_bytes());
-            encode_strip(processor.simd, threshold, input, residual.data(),
-                         code.subspan(word, std::min(kStripWords, end - word)));
-            if (encode.residual == nullptr) continue;
-            writer.write(encode.residual + (first * sizeof(T)),
-                         std::as_bytes(std::span(residual)).data(), input.size_bytes());
+            const std::span words = code.subspan(word, std::min(kStripWords, end - word));
+            if (encode.residual == nullptr) {
+              encode_strip(processor.simd, threshold, input, buffer.data(), words);
+              continue;
+            }
+            std::byte* destination = encode.residual + (first * sizeof(T));
+            T* residuals = writer.place_for(destination, buffer.data());
+            encode_strip(processor.simd, threshold, input, residuals, words);
+            writer.write(destination, reinterpret_cast<const std::byte*>(residuals),
+                         input.size_bytes());
           }
         });
   });

@@ -1,6 +1,7 @@
 // Runs a program one tile at a time, so that its values stay in the first-level cache.
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <vector>
 
 #include "engine/core/byte_size.h"
@@ -58,10 +59,7 @@ class Interpreter {
         tile.store(operand(step.x, 0, step.width), array_of(step), writer_);
         continue;
       }
-      // Values without a slot take turns in two buffers.
-      std::byte* result =
-          buffer(step.slot != Step::kNoSlot ? kFirstSlot + step.slot : kFirstTurn + (i % 2));
-      previous_ = compute(tile, step, prepared_.functions[i], result);
+      previous_ = compute(tile, step, prepared_.functions[i], place_for(tile, i));
       if (step.slot != Step::kNoSlot) slots_.at(step.slot) = previous_;
     }
   }
@@ -72,6 +70,8 @@ class Interpreter {
   static constexpr std::size_t kKeptConstants = 4;
   static constexpr std::size_t kFirstTurn = kKeptConstants + 3;
   static constexpr std::size_t kFirstSlot = kFirstTurn + 2;
+  static constexpr std::size_t kBufferCount = kFirstSlot + Program::kMaxSlots;
+  static constexpr std::size_t kAlignment = 64;
 
   /// What the buffer for a constant operand holds.
   struct Filled {
@@ -81,10 +81,26 @@ class Interpreter {
 
   static std::size_t blocks_for(std::size_t count) { return divide_up(count, kBlockElements); }
 
+  static bool has_whole_blocks(const Tile& tile) { return tile.size() % kBlockElements == 0; }
+
   std::byte* buffer(std::size_t index) { return memory_.data() + (index * buffer_bytes_); }
 
   Tile::Array array_of(const Step& step) const {
     return {step.array, prepared_.command.arrays[step.array], step.width};
+  }
+
+  /// Where a step puts its value. Values without a slot take turns in two buffers; but a function
+  /// whose value is stored next can write the output itself, where that is laid out as a buffer.
+  std::byte* place_for(const Tile& tile, std::size_t index) {
+    const std::uint8_t slot = program_.steps[index].slot;
+    std::byte* own = buffer(slot != Step::kNoSlot ? kFirstSlot + slot : kFirstTurn + (index % 2));
+    const Step& next = program_.steps[index + 1];  // A program ends in a store.
+    const bool is_stored = next.kind == StepKind::kStore && next.x.kind == Ref::Kind::kPrevious;
+    if (!is_stored || prepared_.functions[index] == nullptr || !has_whole_blocks(tile)) return own;
+    std::byte* output = tile.find_whole(array_of(next));
+    // A compiler may reach alignment through scalar code, whose functions round differently.
+    if (output == nullptr || reinterpret_cast<std::uintptr_t>(output) % kAlignment != 0) return own;
+    return writer_.place_for(output, own);
   }
 
   /// Returns where the value is, which is `result` unless it is borrowed.
@@ -96,7 +112,7 @@ class Interpreter {
     } else if (step.kind == StepKind::kPosition) {
       tile.list_offsets(step.array, reinterpret_cast<std::int64_t*>(result));
     } else {
-      const bool may_borrow = prepared_.can_borrow && tile.size() % kBlockElements == 0;
+      const bool may_borrow = prepared_.can_borrow && has_whole_blocks(tile);
       if (const std::byte* whole = tile.find_whole(array_of(step))) {
         prefetch_ahead(whole, tile.size() * step.width);
         if (may_borrow) return whole;
@@ -124,8 +140,7 @@ class Interpreter {
     return buffer(place);
   }
 
-  alignas(
-      64) std::array<std::byte, (kFirstSlot + Program::kMaxSlots) * Tile::kCapacity * 8> memory_;
+  alignas(kAlignment) std::array<std::byte, kBufferCount * Tile::kCapacity * 8> memory_;
   const Prepared& prepared_;
   const Program& program_;
   Simd simd_;

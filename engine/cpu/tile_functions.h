@@ -12,7 +12,7 @@ namespace tensorhold::cpu {
 /// element's result does not depend on where in an array it lies.
 inline constexpr std::size_t kBlockElements = 64;
 
-/// `result` overlaps no operand.
+/// `result` may be an operand of its own width, but overlaps none in any other way.
 struct TileOperands {
   const std::byte* x;
   const std::byte* y;

@@ -112,12 +112,12 @@ class SumTile {
 
   template <class T>
   void store() {
-    alignas(64) std::array<T, kTileElements> rounded;
-    for_each([result = rounded.data()](const Sum& sum, std::size_t i) {
-      result[i] = round_sum<T>(sum);
-    });
+    alignas(64) std::array<T, kTileElements> buffer;
+    const std::size_t offset = first_ * sizeof(T);
+    T* const rounded = writer_.place_for(command_.destinations.front() + offset, buffer.data());
+    for_each([rounded](const Sum& sum, std::size_t i) { rounded[i] = round_sum<T>(sum); });
     for (std::byte* destination : command_.destinations) {
-      writer_.write(destination + (first_ * sizeof(T)), std::as_bytes(std::span(rounded)).data(),
+      writer_.write(destination + offset, reinterpret_cast<const std::byte*>(rounded),
                     count_ * sizeof(T));
     }
   }

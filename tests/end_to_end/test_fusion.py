@@ -38,11 +38,12 @@ def random_op(trial, names, output):
     return Op("cast", [operand()], [output], {"dtype": trial.pick(DTYPES)})
 
 
+@pytest.mark.parametrize("width", [67, 128])
 @pytest.mark.parametrize("length", [3, 8, 30, 150])
-def test_fusing_changes_no_result(trial, length):
+def test_fusing_changes_no_result(trial, length, width):
     hold = trial.hold
     for _ in range(300 // length + 1):
-        shapes = [(5, 67), (5, 67), (67,), (5, 1)]
+        shapes = [(5, width), (5, width), (width,), (5, 1)]
         arrays = {
             f"x{i}": trial.values(trial.dtype(), shape, 0.05) for i, shape in enumerate(shapes)
         }
@@ -123,6 +124,35 @@ def test_a_result_does_not_depend_on_where_an_element_lies(trial):
         whole = np.asarray(trial.hold["x"].apply(op))
         for key in [np.s_[1:], np.s_[7:10], np.s_[::-3]]:
             assert_same_bits(np.asarray(trial.hold["x"][key].apply(op)), whole[key])
+
+
+@pytest.mark.parametrize("start", [0, 1, 16])
+def test_a_result_does_not_depend_on_where_it_is_stored(trial, start):
+    hold, key = trial.hold, np.s_[start : start + 1100]
+    x = trial.values(np.dtype("f4"), (1200,), special=0)
+    for op in ["exp", "tanh", "sin", "erf", "gelu"]:
+        hold["x"] = hold["y"] = x
+        expected = x.copy()
+        expected[key] = np.asarray(hold["x"][key].apply(op))
+        for name in "yx":
+            hold.execute([Op(op, [hold["x"][key]], [hold[name][key]])])
+            assert_same_bits(hold.get(name), expected)
+
+
+@pytest.mark.parametrize("count", [1100, 2**22 + 77], ids=["in the cache", "past the cache"])
+def test_results_beside_and_in_place_of_their_inputs(trial, count):
+    hold = trial.hold
+    x, y = trial.random.integers(-99, 99, (2, count)).astype("f4")
+    hold["x"], hold["y"] = x, y
+    for output in "zx":
+        hold.run("multiply", ["x", "y"], [output])
+        assert_same_bits(hold.get(output), x * y)
+    for output in "zx":
+        hold.run("average", ["x", "y"], [output])
+        np.testing.assert_array_equal(hold.get(output), (x * y + y) / 2)
+    for output in "zy":
+        hold.run("encode_bitmap", ["y"], ["code", output], threshold=1)
+        np.testing.assert_array_equal(hold.get(output), y - np.sign(y))
 
 
 def test_ops_on_groups_take_views_arrays_and_scalars(hold):
