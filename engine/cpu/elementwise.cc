@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "engine/core/byte_size.h"
@@ -19,6 +20,9 @@ struct Prepared {
     std::size_t outputs = 0;
     for (const Step& step : command.program.steps) {
       const bool computes = step.kind == StepKind::kApply || step.kind == StepKind::kSelect;
+      const bool stores_previous =
+          step.kind == StepKind::kStore && step.x.kind == Ref::Kind::kPrevious;
+      if (stores_previous && functions.back() != nullptr) stored_function = functions.size() - 1;
       functions.push_back(computes ? tile_function_for(step) : nullptr);
       if (step.kind != StepKind::kStore) continue;
       ++outputs;
@@ -31,6 +35,8 @@ struct Prepared {
   const Elementwise& command;
   Tile::Grid grid;
   std::vector<TileFunction> functions;
+  /// The step, if any, that computes a value which the next one stores.
+  std::optional<std::size_t> stored_function;
   std::size_t result_bytes = 0;
   bool is_in_place = false;
   /// Whether inputs may be read where they lie, since no store changes them before their last use.
@@ -92,15 +98,14 @@ class Interpreter {
   /// Where a step puts its value. Values without a slot take turns in two buffers; but a function
   /// whose value is stored next can write the output itself, where that is laid out as a buffer.
   std::byte* place_for(const Tile& tile, std::size_t index) {
+    if (index == prepared_.stored_function && !writer_.bypasses_cache() && has_whole_blocks(tile)) {
+      std::byte* output = tile.find_whole(array_of(program_.steps[index + 1]));
+      // A compiler may reach alignment through scalar code, whose functions round differently.
+      if (output != nullptr && reinterpret_cast<std::uintptr_t>(output) % kAlignment == 0)
+        return output;
+    }
     const std::uint8_t slot = program_.steps[index].slot;
-    std::byte* own = buffer(slot != Step::kNoSlot ? kFirstSlot + slot : kFirstTurn + (index % 2));
-    const Step& next = program_.steps[index + 1];  // A program ends in a store.
-    const bool is_stored = next.kind == StepKind::kStore && next.x.kind == Ref::Kind::kPrevious;
-    if (!is_stored || prepared_.functions[index] == nullptr || !has_whole_blocks(tile)) return own;
-    std::byte* output = tile.find_whole(array_of(next));
-    // A compiler may reach alignment through scalar code, whose functions round differently.
-    if (output == nullptr || reinterpret_cast<std::uintptr_t>(output) % kAlignment != 0) return own;
-    return writer_.place_for(output, own);
+    return buffer(slot != Step::kNoSlot ? kFirstSlot + slot : kFirstTurn + (index % 2));
   }
 
   /// Returns where the value is, which is `result` unless it is borrowed.
