@@ -81,6 +81,16 @@ def test_clients_killed_in_an_upload_leave_memory_as_it_was(server, hold, shared
         wait_until(lambda: server.resident_bytes() - before < 128 * MIB)
 
 
+def test_uploads_reuse_the_memory_of_their_messages(tmp_path):
+    np.save(file := tmp_path / "x.npy", np.ones(8 * MIB))
+    with Server("--devices", "cpu") as server:
+        before = server.resident_bytes()
+        for _ in range(50):
+            run_command(server.address, "--shared-memory", "off", "put", "x", file)
+            # Two versions of the array, and a few messages for each connection in each arena.
+            assert server.resident_bytes() - before < 512 * MIB
+
+
 def test_a_deadline_frees_what_the_call_held(channel, hold):
     def stall():
         yield pb.PutRequest(arrays=[pb.ArraySpec(name="x", dtype=pb.DTYPE_INT8, shape=[MIB])])
