@@ -6,6 +6,7 @@ add_library(tensorhold_client
   cpp/dialer.cc
   cpp/expression.cc
   cpp/pipeline.cc
+  cpp/pipeline_stream.cc
   cpp/raw_call.cc
   cpp/regions.cc
   cpp/striping.cc

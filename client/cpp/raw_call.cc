@@ -13,6 +13,14 @@ void check_status(const grpc::Status& status) {
   if (!status.ok()) throw wire::decode(status);
 }
 
+void drain(grpc::CompletionQueue& queue) {
+  queue.Shutdown();
+  void* tag = nullptr;
+  bool ok = false;
+  while (queue.Next(&tag, &ok)) {
+  }
+}
+
 RawCall::RawCall(const std::shared_ptr<grpc::Channel>& channel, std::string_view method,
                  Deadline deadline, const std::stop_token& stop)
     : on_stop_(stop, [this] { context_.TryCancel(); }) {
@@ -26,11 +34,7 @@ RawCall::RawCall(const std::shared_ptr<grpc::Channel>& channel, std::string_view
 
 RawCall::~RawCall() {
   if (!has_status_) context_.TryCancel();
-  queue_.Shutdown();
-  void* tag = nullptr;
-  bool ok = false;
-  while (queue_.Next(&tag, &ok)) {
-  }
+  drain(queue_);
 }
 
 bool RawCall::await() {

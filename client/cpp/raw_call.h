@@ -22,6 +22,9 @@ using Deadline = std::chrono::system_clock::time_point;
 /// Throws unless the status is OK.
 void check_status(const grpc::Status& status);
 
+/// Shuts it down, and waits for the steps under way, whose results it drops.
+void drain(grpc::CompletionQueue& queue);
+
 /// A call of any method, whose messages are bytes. It has no thread: each step blocks its caller,
 /// and throws if the call has failed. Destruction cancels a call that has not ended.
 class RawCall : Immovable {

@@ -22,4 +22,7 @@ std::size_t usable_memory();
 /// Those that the process may run on, and has the quota to keep busy.
 std::size_t usable_cores();
 
+/// Whether a thread may spin for a moment where it would sleep, without starving what it waits for.
+inline bool has_cores_to_spin() { return usable_cores() >= 4; }
+
 }  // namespace tensorhold

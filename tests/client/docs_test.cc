@@ -38,7 +38,7 @@ TEST_F(Documented, Transfers) {
   EXPECT_EQ(hold.get("y"), hold.get("x"));
 
   const tensorhold::Pipeline pipeline = hold.pipeline();
-  std::future<tensorhold::Response> reply = pipeline.run("add", {"x", 1}, {"x"});
+  tensorhold::Pipeline::Future reply = pipeline.run("add", {"x", 1}, {"x"});
   reply.get();
   EXPECT_EQ(hold.get("x").values<float>().back(), 3);
 }

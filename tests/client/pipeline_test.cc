@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include <future>
+#include <chrono>
 #include <memory>
 #include <thread>
 
@@ -23,8 +23,8 @@ class CppPipeline : public ::testing::Test {
 
 TEST_F(CppPipeline, RunsInOrderAndGoesOnAfterAFailure) {
   const Pipeline pipeline = hold.pipeline();
-  std::vector<std::future<Response>> counts;
-  std::vector<std::future<Response>> failures;
+  std::vector<Pipeline::Future> counts;
+  std::vector<Pipeline::Future> failures;
   for (int i = 0; i < 2000; ++i) {
     counts.push_back(pipeline.execute(count));
     if (i % 100 == 0) failures.push_back(pipeline.run("negative", {"missing"}, {"y"}));
@@ -54,19 +54,67 @@ TEST_F(CppPipeline, AnswersARequestWhileTheNextIsStuck) {
   hold.put("on_gpu", floats({1}));
   const Pipeline pipeline = hold.pipeline();
   simulator.pause_next_command();
-  std::future<Response> quick = pipeline.run("negative", {"on_host"}, {"a"});
-  std::future<Response> stuck = pipeline.run("negative", {"on_gpu"}, {"b"});
+  Pipeline::Future quick = pipeline.run("negative", {"on_host"}, {"a"});
+  Pipeline::Future stuck = pipeline.run("negative", {"on_gpu"}, {"b"});
   simulator.wait_until_paused();
   EXPECT_EQ(quick.get().reports.at(0).route, Route::kHost);
   simulator.resume();
   EXPECT_EQ(stuck.get().reports.at(0).route, Route::kLocal);
 }
 
+TEST_F(CppPipeline, AFutureWaitsOnlyAsLongAsItIsTold) {
+  using namespace std::chrono_literals;
+  hold.put("x", floats({1}));
+  const Pipeline pipeline = hold.pipeline();
+  pipeline.execute(count).get();
+  simulator.pause_next_command();
+  Pipeline::Future reply = pipeline.run("negative", {"x"}, {"y"});
+  for (const auto time : {-1'000'000h + 0ms, 0ms, 20ms}) EXPECT_FALSE(reply.wait_for(time));
+  simulator.wait_until_paused();
+  simulator.resume();
+  while (!reply.wait_for(0s)) std::this_thread::yield();
+  EXPECT_TRUE(reply.wait_for(std::chrono::nanoseconds::max()));
+  EXPECT_EQ(reply.get().version, hold.stat("y").version);
+}
+
+TEST_F(CppPipeline, RunsRequestsThatNobodyWaitsFor) {
+  const Pipeline pipeline = hold.pipeline();
+  // The first opens the call, and the larger ones do not leave in one write.
+  for (const std::size_t size : {1, 1, 3'000'000, 1, 3'000'000}) {
+    const Array ones = floats(std::vector<float>(size, 1));
+    pipeline.run("sum", {ones}, {"sum"}, {}, "cpu");
+    hold.wait({"sum"});
+    hold.remove({"sum"});
+  }
+}
+
+TEST_F(CppPipeline, GivesEachWaitingThreadItsOwnReplies) {
+  const Pipeline pipeline = hold.pipeline();
+  std::vector<std::jthread> threads;
+  for (const std::string name : {"a", "b", "c", "d"}) {
+    threads.emplace_back([&pipeline, name] {
+      const Request own{.ops = {{"accumulate", {floats({1})}, {name}}}, .fetch = {name}};
+      for (int i = 1; i <= 250; ++i) {
+        ASSERT_EQ(pipeline.execute(own).get().fetched.at(0).array, floats({static_cast<float>(i)}));
+      }
+    });
+  }
+}
+
+TEST_F(CppPipeline, FinishesItsRequestsWhenItIsReplaced) {
+  Pipeline pipeline = hold.pipeline();
+  Pipeline::Future first = pipeline.execute(count);
+  pipeline = hold.pipeline();
+  EXPECT_TRUE(first.wait_for({}));
+  EXPECT_EQ(first.get().fetched.at(0).array, floats({1}));
+  EXPECT_EQ(pipeline.execute(count).get().fetched.at(0).array, floats({2}));
+}
+
 TEST_F(CppPipeline, GivesUpAfterTheClientsTimeout) {
   hold.put("x", floats({1}));
   simulator.pause_next_command();
   const Client hasty(server->address(), {.timeout = std::chrono::seconds(1)});
-  std::future<Response> stuck = hasty.pipeline().run("negative", {"x"}, {"y"});
+  Pipeline::Future stuck = hasty.pipeline().run("negative", {"x"}, {"y"});
   expect_error(ErrorCode::kDeadlineExceeded, "timed out", [&] { stuck.get(); });
   simulator.resume();
 }
@@ -75,7 +123,7 @@ TEST_F(CppPipeline, CarriesRepliesLargerThanOneMessage) {
   const Array large = floats(std::vector<float>(500'000, 3));
   hold.put("x", large, {.device = "cpu"});
   const Pipeline pipeline = hold.pipeline();
-  std::vector<std::future<Response>> replies(20);
+  std::vector<Pipeline::Future> replies(20);
   for (auto& reply : replies) reply = pipeline.execute({.fetch = {"x"}});
   for (auto& reply : replies) EXPECT_EQ(reply.get().fetched.at(0).array, large);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <future>
 #include <memory>
 #include <string>
@@ -11,6 +12,7 @@
 namespace tensorhold {
 
 class Connection;
+class PipelineStream;
 
 /// Sends requests without waiting for their replies. The server runs them one after another, in the
 /// order sent, and each all or nothing; one that fails does not stop the rest. Thread-safe.
@@ -19,6 +21,25 @@ class Connection;
 /// without a reply fail, and may or may not have run; and every later one fails without running.
 class Pipeline {
  public:
+  /// The reply to one request, which may outlast the pipeline. Unlike a std::future, it lets the
+  /// thread that waits take the reply off the wire, which is sooner than hearing from another.
+  class Future {
+   public:
+    Future() = default;
+
+    /// Waits for the response, or throws the request's Error. It can be called once.
+    Response get();
+
+    /// Waits so long at most, and says whether `get` would return at once.
+    bool wait_for(std::chrono::nanoseconds time) const;
+
+   private:
+    friend class Pipeline;
+
+    std::weak_ptr<PipelineStream> stream_;
+    std::future<Response> reply_;
+  };
+
   Pipeline(Pipeline&& other) noexcept;
   Pipeline& operator=(Pipeline&& other) noexcept;
 
@@ -26,21 +47,19 @@ class Pipeline {
   /// pipeline breaks.
   ~Pipeline();
 
-  /// Blocks only while the server is megabytes behind. The future throws the request's Error.
-  std::future<Response> execute(const Request& request) const;
+  /// Blocks only while the server is megabytes behind.
+  Future execute(const Request& request) const;
 
   /// The same, for one op.
-  std::future<Response> run(std::string op, std::vector<Operand> inputs,
-                            std::vector<Operand> outputs = {}, Attributes attributes = {},
-                            std::string device = {}) const;
+  Future run(std::string op, std::vector<Operand> inputs, std::vector<Operand> outputs = {},
+             Attributes attributes = {}, std::string device = {}) const;
 
  private:
   friend class Client;
-  class Stream;
 
   explicit Pipeline(std::shared_ptr<Connection> connection);
 
-  std::unique_ptr<Stream> stream_;
+  std::shared_ptr<PipelineStream> stream_;
 };
 
 }  // namespace tensorhold
