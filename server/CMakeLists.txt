@@ -1,13 +1,16 @@
+tensorhold_add_stubs(tensorhold_health_stubs health)
+
 add_library(tensorhold_server
   access.cc
   addresses.cc
   admission.cc
   call.cc
   cluster_calls.cc
+  exchange.cc
   flags.cc
   get_call.cc
   grpc_server.cc
-  health_check.cc
+  health.cc
   holding_calls.cc
   list_call.cc
   listener.cc
@@ -15,6 +18,7 @@ add_library(tensorhold_server
   metrics.cc
   permit.cc
   pipeline_call.cc
+  pollers.cc
   put_calls.cc
   server.cc
   service.cc
@@ -29,8 +33,8 @@ add_library(tensorhold_server
   weight.cc)
 target_link_libraries(tensorhold_server
   PUBLIC tensorhold_cluster tensorhold_snapshot tensorhold_cpu tensorhold_cuda spdlog::spdlog
-  PRIVATE tensorhold_wire gRPC::grpc++_reflection prometheus-cpp::pull CLI11::CLI11
-    OpenSSL::Crypto nlohmann_json::nlohmann_json)
+  PRIVATE tensorhold_wire tensorhold_health_stubs gRPC::grpc++_reflection prometheus-cpp::pull
+    CLI11::CLI11 OpenSSL::Crypto nlohmann_json::nlohmann_json)
 if(gRPC_VERSION VERSION_GREATER_EQUAL 1.65)
   target_compile_definitions(tensorhold_server PRIVATE TENSORHOLD_GRPC_LOGS_THROUGH_ABSEIL)
   target_link_libraries(tensorhold_server

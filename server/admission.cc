@@ -9,7 +9,7 @@
 
 namespace tensorhold {
 
-Admission Gate::admit(const grpc::CallbackServerContext& context, Method method,
+Admission Gate::admit(const grpc::ServerContext& context, Method method,
                       std::size_t request_bytes) {
   std::string_view authorization;
   if (tokens_.are_required()) {

@@ -11,7 +11,7 @@
 
 #include "engine/core/immovable.h"
 #include "engine/core/quota.h"
-#include "server/metrics.h"
+#include "server/method.h"
 #include "server/permit.h"
 #include "server/tokens.h"
 
@@ -50,8 +50,7 @@ class Gate : Immovable {
         stripe_bytes_("bytes of requests for stripes", limits.bytes / 4) {}
 
   /// Throws kUnauthenticated or kResourceExhausted; or kUnavailable once it has closed.
-  Admission admit(const grpc::CallbackServerContext& context, Method method,
-                  std::size_t request_bytes);
+  Admission admit(const grpc::ServerContext& context, Method method, std::size_t request_bytes);
 
   /// For a call that is only to be told why it was refused.
   Admission turn_away(Method method) {

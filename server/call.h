@@ -1,7 +1,5 @@
 #pragma once
 
-#include <grpcpp/support/server_callback.h>
-
 #include <chrono>
 #include <exception>
 #include <functional>
@@ -18,6 +16,7 @@
 #include "proto/parcel.h"
 #include "proto/wire.h"
 #include "server/admission.h"
+#include "server/exchange.h"
 #include "server/metrics.h"
 #include "server/shared_memories.h"
 #include "server/side_job.h"
@@ -35,7 +34,7 @@ struct Backend {
   Engine& engine;
   Metrics& metrics;
   Gate& gate;
-  /// For the steps that wait for a device, which gRPC's threads must never do.
+  /// For the steps that wait for a device, which pollers must never do.
   WorkerPool& movers;
   wire::Lender& lender;
   /// Those whose data moves in stripes.
@@ -52,14 +51,11 @@ struct Backend {
   Error stop_reason() const { return engine.watchdog().failure().value_or(server_stopping()); }
 };
 
-/// What a call starts with. gRPC keeps the context and the buffers until the call is done.
+/// What a call starts with.
 struct Opening {
   Backend& backend;
-  grpc::CallbackServerContext& context;
+  Exchange& exchange;
   Admission admission;
-  /// Each is null if that side is a stream.
-  const grpc::ByteBuffer* request;
-  grpc::ByteBuffer* response;
 };
 
 using StopCallback = std::stop_callback<std::function<void()>>;
@@ -71,28 +67,26 @@ grpc::Status conclude(Metrics& metrics, Method method, std::chrono::steady_clock
 /// About the memory that these take.
 std::size_t weigh(std::span<const ArrayInfo> arrays);
 
-/// One gRPC call, which deletes itself when gRPC is done with it. That may be at any moment after
-/// it finishes, so finishing is the last thing that a step does.
-template <class Reactor>
+/// One call of the service. Its exchange destroys it at any moment after it finishes, so finishing
+/// is the last thing that a step does.
 class ServerCall : public Reactor {
  public:
   explicit ServerCall(Opening opening) : opening_(std::move(opening)) {}
 
   Backend& backend() const { return opening_.backend; }
-  grpc::CallbackServerContext& context() const { return opening_.context; }
+  Exchange& exchange() const { return opening_.exchange; }
   const Permit& permit() const { return *opening_.admission.permit; }
 
   /// Counts so much memory as the call's, in place of what it had; and the request, which gRPC
   /// keeps. Throws if there is no room.
   void hold_bytes(std::size_t size) {
-    opening_.admission.bytes.resize(size +
-                                    (opening_.request != nullptr ? opening_.request->Length() : 0));
+    opening_.admission.bytes.resize(size + exchange().request().Length());
   }
 
   /// For a call with one request: parses it if there is room for it, which the call then holds.
   template <class Message>
   void take_request(Message& message) {
-    grpc::ByteBuffer bytes = *opening_.request;
+    grpc::ByteBuffer bytes = exchange().request();
     hold_bytes(weigh(bytes, *Message::descriptor()));
     wire::parse(bytes, message);
   }
@@ -113,17 +107,19 @@ class ServerCall : public Reactor {
   /// Signals that the client has gone, or that its deadline has passed.
   std::stop_token cancellation() const { return cancellation_.get_token(); }
 
-  void finish(const std::optional<Error>& failure = std::nullopt) { this->Finish(close(failure)); }
+  void finish(const std::optional<Error>& failure = std::nullopt) {
+    exchange().finish(close(failure));
+  }
 
   /// Finishes a call that has one response.
   void respond(const google::protobuf::MessageLite& response) {
-    *opening_.response = wire::serialize(response);
-    finish();
+    finish_with(wire::serialize(response));
   }
 
   /// Sends the last message of a stream together with the status.
   void finish_with(const grpc::ByteBuffer& message) {
-    this->StartWriteAndFinish(&message, {}, close(std::nullopt));
+    close(std::nullopt);
+    exchange().finish_with(message);
   }
 
   /// Runs `step`, and fails the call if it throws.
@@ -181,8 +177,7 @@ class ServerCall : public Reactor {
     on_cancellation_.emplace(cancellation(), std::move(step));
   }
 
-  void OnCancel() override { cancel(); }
-  void OnDone() override { delete this; }
+  void on_cancel() override { cancel(); }
 
  protected:
   /// Frees the call's arrays, so that their memory is back by the time the client has the status.

@@ -3,52 +3,46 @@
 // for its client; so a slow client slows only itself.
 #pragma once
 
-#include <grpcpp/server_context.h>
-#include <grpcpp/support/server_callback.h>
+#include <utility>
 
 #include "server/call.h"
 
 namespace tensorhold {
 
-using RawUnary = grpc::ServerUnaryReactor;
-using RawReader = grpc::ServerReadReactor<grpc::ByteBuffer>;
-using RawWriter = grpc::ServerWriteReactor<grpc::ByteBuffer>;
-using RawExchange = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
+void start_put(Opening opening);
+void start_open_put(Opening opening);
+void start_get(Opening opening);
 
-RawReader* start_put(Opening opening);
-RawExchange* start_open_put(Opening opening);
-RawWriter* start_get(Opening opening);
+void start_write_stripe(Opening opening);
+void start_read_stripe(Opening opening);
+void start_copy_stripe(Opening opening);
 
-RawReader* start_write_stripe(Opening opening);
-RawWriter* start_read_stripe(Opening opening);
-RawUnary* start_copy_stripe(Opening opening);
+void start_execute(Opening opening);
+void start_pipeline(Opening opening);
+void start_delete(Opening opening);
 
-RawUnary* start_execute(Opening opening);
-RawExchange* start_pipeline(Opening opening);
-RawUnary* start_delete(Opening opening);
+void start_stat(Opening opening);
+void start_list(Opening opening);
+void start_wait(Opening opening);
 
-RawUnary* start_stat(Opening opening);
-RawWriter* start_list(Opening opening);
-RawUnary* start_wait(Opening opening);
+void start_session(Opening opening);
+void start_shared_memory(Opening opening);
 
-RawWriter* start_session(Opening opening);
-RawWriter* start_shared_memory(Opening opening);
+void start_open_cluster(Opening opening);
+void start_connect_cluster(Opening opening);
+void start_collective(Opening opening);
 
-RawWriter* start_open_cluster(Opening opening);
-RawUnary* start_connect_cluster(Opening opening);
-RawUnary* start_collective(Opening opening);
-
-RawUnary* start_snapshot(Opening opening);
-RawUnary* start_server_info(Opening opening);
-RawUnary* start_stats(Opening opening);
-RawUnary* start_list_ops(Opening opening);
+void start_snapshot(Opening opening);
+void start_server_info(Opening opening);
+void start_stats(Opening opening);
+void start_list_ops(Opening opening);
 
 /// Makes a call, and attempts its `open`, which sees to it that the call finishes.
 template <class Call>
-Call* start_call(Opening opening) {
-  auto* call = new Call(std::move(opening));
-  call->attempt([call] { call->open(); });
-  return call;
+void start_call(Opening opening) {
+  Exchange& exchange = opening.exchange;
+  Call& call = exchange.make_reactor<Call>(std::move(opening));
+  call.attempt([&call] { call.open(); });
 }
 
 }  // namespace tensorhold

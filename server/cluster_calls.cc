@@ -56,7 +56,7 @@ class OpenClusterCall final : public HoldingCall {
 };
 
 /// A call that waits for the other servers.
-class MemberCall : public ServerCall<RawUnary> {
+class MemberCall : public ServerCall {
  public:
   using ServerCall::ServerCall;
 
@@ -95,7 +95,8 @@ class MemberCall : public ServerCall<RawUnary> {
       const bool is_stopping = backend().stopping.stop_requested();
       const bool may_follow =
           error.code() == ErrorCode::kUnavailable || error.code() == ErrorCode::kCancelled;
-      if (is_stopping || !may_follow) context().AddTrailingMetadata(wire::kCause, "true");
+      if (is_stopping || !may_follow)
+        exchange().context().AddTrailingMetadata(wire::kCause, "true");
       if (is_stopping) throw backend().stop_reason();
       throw;
     }
@@ -103,7 +104,7 @@ class MemberCall : public ServerCall<RawUnary> {
 
   /// It gives up a little early, so that its client still hears why.
   Patience find_patience() const {
-    const auto deadline = context().deadline();
+    const auto deadline = exchange().context().deadline();
     Clock::duration left = kDefaultPatience;
     if (deadline != decltype(deadline)::max()) {
       left = std::min<Clock::duration>(deadline - std::chrono::system_clock::now(), kMaxPatience);
@@ -113,7 +114,7 @@ class MemberCall : public ServerCall<RawUnary> {
   }
 
   void release() override {
-    if (!has_succeeded_) context().AddTrailingMetadata(wire::kUnchanged, "true");
+    if (!has_succeeded_) exchange().context().AddTrailingMetadata(wire::kUnchanged, "true");
   }
 
   bool has_succeeded_ = false;
@@ -153,16 +154,10 @@ class CollectiveCall final : public MemberCall {
 
 }  // namespace
 
-RawWriter* start_open_cluster(Opening opening) {
-  return start_call<OpenClusterCall>(std::move(opening));
-}
+void start_open_cluster(Opening opening) { start_call<OpenClusterCall>(std::move(opening)); }
 
-RawUnary* start_connect_cluster(Opening opening) {
-  return start_call<ConnectClusterCall>(std::move(opening));
-}
+void start_connect_cluster(Opening opening) { start_call<ConnectClusterCall>(std::move(opening)); }
 
-RawUnary* start_collective(Opening opening) {
-  return start_call<CollectiveCall>(std::move(opening));
-}
+void start_collective(Opening opening) { start_call<CollectiveCall>(std::move(opening)); }
 
 }  // namespace tensorhold

@@ -64,6 +64,6 @@ class GetCall final : public SendingCall<v1::GetResponse> {
 
 }  // namespace
 
-RawWriter* start_get(Opening opening) { return start_call<GetCall>(std::move(opening)); }
+void start_get(Opening opening) { start_call<GetCall>(std::move(opening)); }
 
 }  // namespace tensorhold

@@ -2,12 +2,15 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
-#include <grpcpp/health_check_service_interface.h>
 
+#include <algorithm>
+#include <limits>
+
+#include "engine/core/allowance.h"
 #include "engine/core/byte_size.h"
 #include "engine/core/fail.h"
 #include "proto/grpc_setup.h"
-#include "server/service.h"
+#include "server/health.h"
 
 namespace tensorhold {
 namespace {
@@ -19,12 +22,20 @@ constexpr int kMaxRequestBytes = 64 * kMiB;
 /// answer. That ends the sessions, waits and uploads of one whose machine has vanished.
 constexpr int kKeepaliveMilliseconds = 30'000;
 
+/// More would only take cores from the threads that they hand their work to.
+std::size_t count_pollers() { return std::clamp<std::size_t>(usable_cores() / 2, 2, 16); }
+
 void configure(grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMilliseconds);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   // By default, gRPC hangs up on a client that pings more often than every 5 minutes.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  // The Gate limits calls. Later versions of gRPC would drop those of a burst before it saw them.
+  for (const char* limit :
+       {"grpc.server.max_pending_requests", "grpc.server.max_pending_requests_hard_limit"}) {
+    builder.AddChannelArgument(limit, std::numeric_limits<int>::max());
+  }
   // gRPC inflates a message whole before it looks at the size.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
@@ -35,21 +46,25 @@ void configure(grpc::ServerBuilder& builder) {
 
 GrpcServer::GrpcServer(const std::vector<std::string>& addresses,
                        const std::shared_ptr<grpc::ServerCredentials>& credentials,
-                       grpc::Service* service) {
+                       RawService* service)
+    : health_(make_health_service(not_serving_.get_token())) {
   for (const std::string& address : addresses) {
     listeners_.emplace_back(address, std::chrono::milliseconds(kKeepaliveMilliseconds));
   }
   wire::keep_grpc_running();
-  grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   configure(builder);
   acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials);
-  if (service != nullptr) builder.RegisterService(service);
+  builder.RegisterService(&health_->as_grpc());
+  if (service != nullptr) builder.RegisterService(&service->as_grpc());
+  queue_ = builder.AddCompletionQueue();
   server_ = builder.BuildAndStart();
   if (!server_) fail(ErrorCode::kUnavailable, "gRPC cannot start");
-  server_->GetHealthCheckService()->SetServingStatus(service_name(), true);
+  pollers_.emplace(*queue_, service != nullptr ? count_pollers() : 1);
+  health_->serve(*queue_, *pollers_);
+  if (service != nullptr) service->serve(*queue_, *pollers_);
 
   for (Listener& listener : listeners_) {
     listener.start([this](const Descriptor& listening, Descriptor connection) {
@@ -60,13 +75,13 @@ GrpcServer::GrpcServer(const std::vector<std::string>& addresses,
   }
 }
 
+GrpcServer::~GrpcServer() { shut_down(std::chrono::system_clock::now()); }
+
 std::vector<std::string> GrpcServer::addresses() const {
   std::vector<std::string> bound;
   for (const Listener& listener : listeners_) bound.push_back(listener.address());
   return bound;
 }
-
-void GrpcServer::report_not_serving() { server_->GetHealthCheckService()->Shutdown(); }
 
 void GrpcServer::shut_down(std::chrono::system_clock::time_point deadline) {
   stop_listening();

@@ -6,11 +6,15 @@
 #include <chrono>
 #include <list>
 #include <memory>
+#include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "engine/core/immovable.h"
 #include "server/listener.h"
+#include "server/pollers.h"
+#include "server/raw_service.h"
 
 namespace tensorhold {
 
@@ -19,19 +23,27 @@ class GrpcServer : Immovable {
  public:
   /// `service` may be null, and must outlive it.
   GrpcServer(const std::vector<std::string>& addresses,
-             const std::shared_ptr<grpc::ServerCredentials>& credentials, grpc::Service* service);
+             const std::shared_ptr<grpc::ServerCredentials>& credentials, RawService* service);
+
+  /// Cancels the calls that are left.
+  ~GrpcServer();
 
   /// With the ports that were bound.
   std::vector<std::string> addresses() const;
 
-  void report_not_serving();
+  void report_not_serving() { not_serving_.request_stop(); }
   void stop_listening() { listeners_.clear(); }
 
   /// Cancels the calls that are left at the deadline, and waits for their end.
   void shut_down(std::chrono::system_clock::time_point deadline);
 
  private:
+  std::stop_source not_serving_;
+  std::unique_ptr<RawService> health_;
+  // gRPC needs the queue for as long as the server, and the server until the queue is drained.
+  std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
+  std::optional<Pollers> pollers_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
   std::list<Listener> listeners_;
 };

@@ -7,11 +7,11 @@
 namespace tensorhold {
 
 /// A call that sends one message, and then holds something for as long as its client stays.
-class HoldingCall : public ServerCall<RawWriter> {
+class HoldingCall : public ServerCall {
  public:
   using ServerCall::ServerCall;
 
-  void OnWriteDone(bool ok) override {
+  void on_written(bool ok) override {
     if (!ok) cancel();
     await_cancellation([this] {
       // Letting go may block; and a client that leaves is how these calls are meant to end.
@@ -24,12 +24,10 @@ class HoldingCall : public ServerCall<RawWriter> {
 
  protected:
   void send(const google::protobuf::MessageLite& message, bool stays_open = true) {
-    message_ = wire::serialize(message);
-    stays_open ? StartWrite(&message_) : finish_with(message_);
+    stays_open ? exchange().write(wire::serialize(message)) : respond(message);
   }
 
  private:
-  grpc::ByteBuffer message_;
   StopCallback on_stopping_{backend().stopping, [this] { cancel(); }};
 };
 

@@ -45,10 +45,8 @@ class SharedMemoryCall final : public HoldingCall {
 
 }  // namespace
 
-RawWriter* start_session(Opening opening) { return start_call<SessionCall>(std::move(opening)); }
+void start_session(Opening opening) { start_call<SessionCall>(std::move(opening)); }
 
-RawWriter* start_shared_memory(Opening opening) {
-  return start_call<SharedMemoryCall>(std::move(opening));
-}
+void start_shared_memory(Opening opening) { start_call<SharedMemoryCall>(std::move(opening)); }
 
 }  // namespace tensorhold

@@ -10,7 +10,7 @@
 namespace tensorhold {
 namespace {
 
-class ListCall final : public ServerCall<RawWriter> {
+class ListCall final : public ServerCall {
  public:
   using ServerCall::ServerCall;
 
@@ -24,7 +24,7 @@ class ListCall final : public ServerCall<RawWriter> {
     });
   }
 
-  void OnWriteDone(bool ok) override {
+  void on_written(bool ok) override {
     if (!ok) return finish(Error(ErrorCode::kCancelled, "the list was cancelled"));
     attempt([this] { send_next(); });
   }
@@ -35,18 +35,16 @@ class ListCall final : public ServerCall<RawWriter> {
     const std::size_t count = std::min(unsent_.size(), wire::kArraysPerMessage);
     v1::ListResponse response;
     wire::encode_all(unsent_.first(count), response.mutable_arrays());
-    message_ = wire::serialize(response);
     unsent_ = unsent_.subspan(count);
-    StartWrite(&message_);
+    exchange().write(wire::serialize(response));
   }
 
   std::vector<ArrayInfo> arrays_;
   std::span<const ArrayInfo> unsent_;
-  grpc::ByteBuffer message_;
 };
 
 }  // namespace
 
-RawWriter* start_list(Opening opening) { return start_call<ListCall>(std::move(opening)); }
+void start_list(Opening opening) { start_call<ListCall>(std::move(opening)); }
 
 }  // namespace tensorhold

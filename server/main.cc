@@ -16,7 +16,7 @@
 #include "engine/runtime/engine.h"
 #include "proto/mutexes.h"
 #include "server/flags.h"
-#include "server/health_check.h"
+#include "server/health.h"
 #include "server/listener.h"
 #include "server/server.h"
 

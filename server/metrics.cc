@@ -16,14 +16,6 @@
 namespace tensorhold {
 namespace {
 
-constexpr auto kMethodNames = std::to_array<std::string_view>(
-    {"Put",           "Get",        "Execute",     "Stat",
-     "List",          "Delete",     "Wait",        "OpenSession",
-     "GetServerInfo", "ListOps",    "Pipeline",    "OpenPut",
-     "WriteStripe",   "ReadStripe", "CopyStripe",  "OpenSharedMemory",
-     "Snapshot",      "GetStats",   "OpenCluster", "ConnectCluster",
-     "RunCollective"});
-
 /// gRPC's, where OK is 0.
 constexpr std::size_t kCodeCount = static_cast<std::size_t>(ErrorCode::kUnauthenticated) + 1;
 
@@ -31,10 +23,6 @@ constexpr std::array kCodesOfAlerts = {ErrorCode::kResourceExhausted, ErrorCode:
                                        ErrorCode::kUnavailable, ErrorCode::kDataLoss};
 
 }  // namespace
-
-std::string_view to_string(Method method) {
-  return kMethodNames.at(static_cast<std::size_t>(method));
-}
 
 struct Metrics::Series {
   /// Family::Add copies its labels under a lock, so each counter is looked up there only once.

@@ -1,46 +1,19 @@
 #pragma once
 
 #include <chrono>
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "engine/core/error.h"
 #include "engine/core/immovable.h"
+#include "server/method.h"
 
 namespace tensorhold {
 
 class Engine;
 class Gate;
 class Snapshots;
-
-enum class Method : std::uint8_t {
-  kPut,
-  kGet,
-  kExecute,
-  kStat,
-  kList,
-  kDelete,
-  kWait,
-  kOpenSession,
-  kGetServerInfo,
-  kListOps,
-  kPipeline,
-  kOpenPut,
-  kWriteStripe,
-  kReadStripe,
-  kCopyStripe,
-  kOpenSharedMemory,
-  kSnapshot,
-  kGetStats,
-  kOpenCluster,
-  kConnectCluster,
-  kRunCollective,
-};
-
-std::string_view to_string(Method method);
 
 /// What the server reports to Prometheus. No label comes from a client's text. Thread-safe.
 class Metrics : Immovable {

@@ -21,11 +21,11 @@ constexpr std::size_t kMaxBytesKept = 16 * kKiB;
 
 /// Runs requests one after another. A reply leaves at once, unless a message is on its way; then it
 /// shares the next one.
-class PipelineCall final : public ReadingCall<RawExchange> {
+class PipelineCall final : public ReadingCall {
  public:
   using ReadingCall::ReadingCall;
 
-  void OnWriteDone(bool ok) override {
+  void on_written(bool ok) override {
     if (!ok) cancel();
     std::unique_lock lock(mutex_);
     is_writing_ = false;
@@ -33,7 +33,7 @@ class PipelineCall final : public ReadingCall<RawExchange> {
     const bool can_go_on = !has_more || !waits_for_all_;
     const auto step = can_go_on ? std::exchange(waiting_step_, nullptr) : nullptr;
     lock.unlock();
-    if (has_more) StartWrite(&sending_);
+    if (has_more) exchange().write(sending_);
     if (step) step();
   }
 
@@ -117,7 +117,7 @@ class PipelineCall final : public ReadingCall<RawExchange> {
     }
     lock.unlock();
     // A write takes as long as a small request, so the next of those does not wait for it.
-    is_last ? StartWrite(&sending_) : offload([this] { StartWrite(&sending_); });
+    is_last ? exchange().write(sending_) : offload([this] { exchange().write(sending_); });
     return true;
   }
 
@@ -163,8 +163,6 @@ class PipelineCall final : public ReadingCall<RawExchange> {
 
 }  // namespace
 
-RawExchange* start_pipeline(Opening opening) {
-  return start_call<PipelineCall>(std::move(opening));
-}
+void start_pipeline(Opening opening) { start_call<PipelineCall>(std::move(opening)); }
 
 }  // namespace tensorhold

@@ -18,10 +18,9 @@ constexpr std::size_t kMaxArrays = 1'000'000;
 Error upload_cancelled() { return {ErrorCode::kCancelled, "the upload was cancelled"}; }
 
 /// What both calls do: collect declarations, wait for memory, and publish.
-template <class Reactor>
-class PublishingCall : public ReadingCall<Reactor> {
+class PublishingCall : public ReadingCall {
  public:
-  using ReadingCall<Reactor>::ReadingCall;
+  using ReadingCall::ReadingCall;
 
  protected:
   /// Makes room for a message beside what earlier ones have declared, and returns its weight.
@@ -29,7 +28,7 @@ class PublishingCall : public ReadingCall<Reactor> {
   std::size_t make_room(grpc::ByteBuffer& message) {
     const std::size_t weight = weigh(message, *Message::descriptor());
     // Once it has its memory it must get through, since others may wait for that.
-    if (!upload_) this->hold_bytes(declared_bytes_ + weight);
+    if (!upload_) hold_bytes(declared_bytes_ + weight);
     return weight;
   }
 
@@ -39,7 +38,7 @@ class PublishingCall : public ReadingCall<Reactor> {
     if (message.has_options()) {
       if (!is_first_message_) reject("options may come only in the first message of an upload");
       options_ = wire::decode(message.options());
-      this->permit().confine(options_.request_id);
+      permit().confine(options_.request_id);
     }
     is_first_message_ = false;
     for (const v1::ArraySpec& spec : message.arrays()) {
@@ -55,16 +54,16 @@ class PublishingCall : public ReadingCall<Reactor> {
   /// already. Until then nothing more is read.
   template <class Step>
   void admit(Step step) {
-    Engine& engine = this->backend().engine;
+    Engine& engine = backend().engine;
     upload_ =
         std::make_unique<Upload>(engine.declare_upload(std::move(specs_), std::move(options_)));
-    this->permit().check(upload_->claims());
+    permit().check(upload_->claims());
     if (const std::optional<Version> earlier = engine.recall(*upload_))
       return conclude_with(*earlier);
-    engine.admit(*upload_, this->cancellation(), this->template then<void>([this, step] {
-      this->hold_bytes(declared_bytes_);
+    engine.admit(*upload_, cancellation(), then<void>([this, step] {
+      hold_bytes(declared_bytes_);
       on_eviction_.emplace(upload_->cargo()->eviction(), [this] {
-        this->interrupt(
+        interrupt(
             {ErrorCode::kUnavailable, "the upload stalled while others waited for its memory"});
       });
       step(upload_->cargo());
@@ -72,8 +71,8 @@ class PublishingCall : public ReadingCall<Reactor> {
   }
 
   void publish() {
-    this->after(this->backend().engine.finish_upload(std::move(*upload_), this->cancellation()),
-                [this](Version version) { conclude_with(version); });
+    after(backend().engine.finish_upload(std::move(*upload_), cancellation()),
+          [this](Version version) { conclude_with(version); });
   }
 
   /// Finishes the call.
@@ -88,18 +87,18 @@ class PublishingCall : public ReadingCall<Reactor> {
   std::vector<ArraySpec> specs_;
   std::unique_ptr<Upload> upload_;
   std::optional<StopCallback> on_eviction_;
-  StopCallback on_failure_{this->backend().engine.watchdog().trip(), [this] {
-                             this->cancel();
-                             this->interrupt(this->backend().stop_reason());
+  StopCallback on_failure_{backend().engine.watchdog().trip(), [this] {
+                             cancel();
+                             interrupt(backend().stop_reason());
                            }};
 };
 
-class PutCall final : public PublishingCall<RawReader> {
+class PutCall final : public PublishingCall {
  public:
   using PublishingCall::PublishingCall;
 
-  void OnSendInitialMetadataDone(bool ok) override {
-    if (!ok || context().IsCancelled()) return finish(upload_cancelled());
+  void on_written(bool ok) override {
+    if (!ok || exchange().is_cancelled()) return finish(upload_cancelled());
     offload([this] {
       with_stripe([this] {
         stripe_->finish();
@@ -126,7 +125,7 @@ class PutCall final : public PublishingCall<RawReader> {
   }
 
   /// Only a stream that the client has closed may publish, and on any other this fails.
-  void take_end() override { StartSendInitialMetadata(); }
+  void take_end() override { exchange().write_headers(); }
 
   template <class Step>
   void with_stripe(Step step) {
@@ -147,11 +146,11 @@ class PutCall final : public PublishingCall<RawReader> {
   std::unique_ptr<Stripe> stripe_;
 };
 
-class OpenPutCall final : public PublishingCall<RawExchange> {
+class OpenPutCall final : public PublishingCall {
  public:
   using PublishingCall::PublishingCall;
 
-  void OnWriteDone(bool ok) override { ok ? proceed() : finish(upload_cancelled()); }
+  void on_written(bool ok) override { ok ? proceed() : finish(upload_cancelled()); }
 
  private:
   void take(grpc::ByteBuffer& message) override {
@@ -177,15 +176,13 @@ class OpenPutCall final : public PublishingCall<RawExchange> {
     ticket_ = backend().transfers.issue(cargo, permit().holder);
     v1::OpenPutResponse response;
     response.set_ticket(*ticket_);
-    reply_ = wire::serialize(response);
-    StartWrite(&reply_);
+    exchange().write(wire::serialize(response));
   }
 
   void conclude_with(Version version) override {
     v1::OpenPutResponse response;
     response.set_version(version);
-    reply_ = wire::serialize(response);
-    finish_with(reply_);
+    respond(response);
   }
 
   void release() override {
@@ -194,13 +191,12 @@ class OpenPutCall final : public PublishingCall<RawExchange> {
   }
 
   Tickets<Cargo>::Ticket ticket_;
-  grpc::ByteBuffer reply_;
 };
 
 }  // namespace
 
-RawReader* start_put(Opening opening) { return start_call<PutCall>(std::move(opening)); }
+void start_put(Opening opening) { start_call<PutCall>(std::move(opening)); }
 
-RawExchange* start_open_put(Opening opening) { return start_call<OpenPutCall>(std::move(opening)); }
+void start_open_put(Opening opening) { start_call<OpenPutCall>(std::move(opening)); }
 
 }  // namespace tensorhold

@@ -15,21 +15,20 @@ namespace tensorhold {
 /// control holds back a client that is ahead.
 ///
 /// Only one of the `take` methods is at work at a time. Each leads, on any thread, to `proceed` or
-/// to the end of the call; and none may block, since it may run on one of gRPC's threads.
-template <class Reactor>
-class ReadingCall : public ServerCall<Reactor> {
+/// to the end of the call; and none may block, since it may run on a poller.
+class ReadingCall : public ServerCall {
  public:
-  using ServerCall<Reactor>::ServerCall;
+  using ServerCall::ServerCall;
 
   void open() { proceed(); }
 
   /// Asks for the next message.
   void proceed() {
-    if (!std::exchange(has_read_ahead_, false)) this->StartRead(&arriving_);
+    if (!std::exchange(has_read_ahead_, false)) exchange().read(arriving_);
     update([this] { is_idle_ = true; });
   }
 
-  void OnReadDone(bool ok) override {
+  void on_read(bool ok) override {
     update([&] { read_result_ = ok; });
   }
 
@@ -41,12 +40,12 @@ class ReadingCall : public ServerCall<Reactor> {
   /// message that is too large.
   virtual void take_end() = 0;
 
-  virtual void take_interruption(const Error& error) { this->finish(error); }
+  virtual void take_interruption(const Error& error) { finish(error); }
 
   /// Lets the next message arrive while this one is worked on.
   void read_ahead() {
     has_read_ahead_ = true;
-    this->StartRead(&arriving_);
+    exchange().read(arriving_);
   }
 
   /// Has the call take an error in place of its next message. Any thread may call it.
@@ -71,9 +70,9 @@ class ReadingCall : public ServerCall<Reactor> {
     lock.unlock();
 
     // A message that is there already is taken within the `proceed` of the one before.
-    if (Stay::is_over()) return this->offload(std::move(take_next));
+    if (Stay::is_over()) return offload(std::move(take_next));
     const Stay stay;
-    this->attempt(take_next);
+    attempt(take_next);
   }
 
   grpc::ByteBuffer arriving_;

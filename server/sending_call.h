@@ -12,11 +12,11 @@ namespace tensorhold {
 
 /// A call that sends a stripe, one message at a time, in memory that it lends to gRPC.
 template <class Message>
-class SendingCall : public ServerCall<RawWriter> {
+class SendingCall : public ServerCall {
  public:
   using ServerCall::ServerCall;
 
-  void OnWriteDone(bool ok) override {
+  void on_written(bool ok) override {
     message_.Clear();
     if (!ok) return finish(Error(ErrorCode::kCancelled, "the download was cancelled"));
     attempt([this] { take_next_step(); });
@@ -31,7 +31,7 @@ class SendingCall : public ServerCall<RawWriter> {
 
   void send(const Message& message) {
     message_ = wire::serialize(message);
-    StartWrite(&message_);
+    exchange().write(message_);
   }
 
   /// Starts on the data. If there is little, it shares a message with `head`; and otherwise it has
@@ -55,7 +55,7 @@ class SendingCall : public ServerCall<RawWriter> {
       // After a loan the status waits, so that the memory is back by the time the client has it.
       if (size < wire::kMinBytesToLend) return finish_with(message_);
     }
-    StartWrite(&message_);
+    exchange().write(message_);
   }
 
   /// Null before the data begins, and once all of it has been read.

@@ -1,6 +1,5 @@
 #include "server/server.h"
 
-#include <grpcpp/impl/service_type.h>
 #include <grpcpp/security/server_credentials.h>
 #include <spdlog/spdlog.h>
 
@@ -76,7 +75,7 @@ struct Server::Parts {
   WorkerPool movers{kMoverThreads, true};
   std::stop_source stopping;
   Backend backend;
-  std::unique_ptr<grpc::Service> service = make_service(backend);
+  std::unique_ptr<RawService> service = make_service(backend);
   std::unique_ptr<GrpcServer> grpc;
   /// Null unless it was asked for.
   std::unique_ptr<GrpcServer> health;
@@ -108,10 +107,7 @@ Server::Server(Engine& engine, const ServerOptions& options) : grace_period_(opt
   });
 }
 
-Server::~Server() {
-  end_calls();
-  if (parts_->health) parts_->health->shut_down(std::chrono::system_clock::now());
-}
+Server::~Server() { end_calls(); }
 
 void Server::stop() {
   const Watchdog& watchdog = parts_->backend.engine.watchdog();

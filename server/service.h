@@ -2,18 +2,13 @@
 
 #include <memory>
 
-namespace grpc {
-class Service;
-}
+#include "server/raw_service.h"
 
 namespace tensorhold {
 
 struct Backend;
 
 /// The implementation of tensorhold.v1.TensorholdService.
-std::unique_ptr<grpc::Service> make_service(Backend& backend);
-
-/// Its name, as health checks give it.
-const char* service_name();
+std::unique_ptr<RawService> make_service(Backend& backend);
 
 }  // namespace tensorhold

@@ -25,9 +25,14 @@ std::unique_ptr<Stripe> open_stripe(const auto& call, const v1::Stripe& stripe) 
 }
 
 /// While the device takes one message from staging memory, the next is copied there.
-class WriteStripeCall final : public ReadingCall<RawReader> {
+class WriteStripeCall final : public ReadingCall {
  public:
   using ReadingCall::ReadingCall;
+
+  void open() {
+    exchange().expect_bulk();
+    proceed();
+  }
 
  private:
   void take(grpc::ByteBuffer& message) override {
@@ -93,6 +98,7 @@ class ReadStripeCall final : public SendingCall<v1::ReadStripeResponse> {
   using SendingCall::SendingCall;
 
   void open() {
+    exchange().expect_bulk();
     offload([this, request = take_request<v1::ReadStripeRequest>()] {
       send({}, open_stripe(*this, request.stripe()));
     });
@@ -100,7 +106,7 @@ class ReadStripeCall final : public SendingCall<v1::ReadStripeResponse> {
 };
 
 /// All its steps are on threads that may block, as letting go of shared memory requires.
-class CopyStripeCall final : public ServerCall<RawUnary> {
+class CopyStripeCall final : public ServerCall {
  public:
   using ServerCall::ServerCall;
 
@@ -156,16 +162,10 @@ class CopyStripeCall final : public ServerCall<RawUnary> {
 
 }  // namespace
 
-RawReader* start_write_stripe(Opening opening) {
-  return start_call<WriteStripeCall>(std::move(opening));
-}
+void start_write_stripe(Opening opening) { start_call<WriteStripeCall>(std::move(opening)); }
 
-RawWriter* start_read_stripe(Opening opening) {
-  return start_call<ReadStripeCall>(std::move(opening));
-}
+void start_read_stripe(Opening opening) { start_call<ReadStripeCall>(std::move(opening)); }
 
-RawUnary* start_copy_stripe(Opening opening) {
-  return start_call<CopyStripeCall>(std::move(opening));
-}
+void start_copy_stripe(Opening opening) { start_call<CopyStripeCall>(std::move(opening)); }
 
 }  // namespace tensorhold

@@ -13,11 +13,9 @@
 namespace tensorhold {
 namespace {
 
-using UnaryCall = ServerCall<RawUnary>;
-
-class ExecuteCall final : public UnaryCall {
+class ExecuteCall final : public ServerCall {
  public:
-  using UnaryCall::UnaryCall;
+  using ServerCall::ServerCall;
 
   void open() {
     const wire::InArena<v1::ExecuteRequest> message;
@@ -33,9 +31,9 @@ class ExecuteCall final : public UnaryCall {
   }
 };
 
-class DeleteCall final : public UnaryCall {
+class DeleteCall final : public ServerCall {
  public:
-  using UnaryCall::UnaryCall;
+  using ServerCall::ServerCall;
 
   void open() {
     Deletion deletion = wire::decode(take_request<v1::DeleteRequest>());
@@ -48,9 +46,9 @@ class DeleteCall final : public UnaryCall {
   }
 };
 
-class StatCall final : public UnaryCall {
+class StatCall final : public ServerCall {
  public:
-  using UnaryCall::UnaryCall;
+  using ServerCall::ServerCall;
 
   void open() {
     const std::string name = take_request<v1::StatRequest>().name();
@@ -66,9 +64,9 @@ class StatCall final : public UnaryCall {
   }
 };
 
-class SnapshotCall final : public UnaryCall {
+class SnapshotCall final : public ServerCall {
  public:
-  using UnaryCall::UnaryCall;
+  using ServerCall::ServerCall;
 
   void open() {
     permit().check_unconfined_write();
@@ -79,9 +77,9 @@ class SnapshotCall final : public UnaryCall {
   }
 };
 
-class ServerInfoCall final : public UnaryCall {
+class ServerInfoCall final : public ServerCall {
  public:
-  using UnaryCall::UnaryCall;
+  using ServerCall::ServerCall;
 
   void open() {
     ServerInfo info = backend().engine.describe(permit().prefix);
@@ -93,9 +91,9 @@ class ServerInfoCall final : public UnaryCall {
   }
 };
 
-class StatsCall final : public UnaryCall {
+class StatsCall final : public ServerCall {
  public:
-  using UnaryCall::UnaryCall;
+  using ServerCall::ServerCall;
 
   void open() {
     Stats stats = backend().engine.activity().read();
@@ -105,9 +103,9 @@ class StatsCall final : public UnaryCall {
   }
 };
 
-class ListOpsCall final : public UnaryCall {
+class ListOpsCall final : public ServerCall {
  public:
-  using UnaryCall::UnaryCall;
+  using ServerCall::ServerCall;
 
   void open() {
     v1::ListOpsResponse response;
@@ -118,15 +116,13 @@ class ListOpsCall final : public UnaryCall {
 
 }  // namespace
 
-RawUnary* start_execute(Opening opening) { return start_call<ExecuteCall>(std::move(opening)); }
-RawUnary* start_delete(Opening opening) { return start_call<DeleteCall>(std::move(opening)); }
-RawUnary* start_stat(Opening opening) { return start_call<StatCall>(std::move(opening)); }
-RawUnary* start_snapshot(Opening opening) { return start_call<SnapshotCall>(std::move(opening)); }
-RawUnary* start_stats(Opening opening) { return start_call<StatsCall>(std::move(opening)); }
-RawUnary* start_list_ops(Opening opening) { return start_call<ListOpsCall>(std::move(opening)); }
+void start_execute(Opening opening) { start_call<ExecuteCall>(std::move(opening)); }
+void start_delete(Opening opening) { start_call<DeleteCall>(std::move(opening)); }
+void start_stat(Opening opening) { start_call<StatCall>(std::move(opening)); }
+void start_snapshot(Opening opening) { start_call<SnapshotCall>(std::move(opening)); }
+void start_stats(Opening opening) { start_call<StatsCall>(std::move(opening)); }
+void start_list_ops(Opening opening) { start_call<ListOpsCall>(std::move(opening)); }
 
-RawUnary* start_server_info(Opening opening) {
-  return start_call<ServerInfoCall>(std::move(opening));
-}
+void start_server_info(Opening opening) { start_call<ServerInfoCall>(std::move(opening)); }
 
 }  // namespace tensorhold

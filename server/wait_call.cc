@@ -10,7 +10,7 @@ namespace {
 /// Within what a stock client accepts.
 constexpr std::size_t kMaxReplyBytes = 3 * kMiB;
 
-class WaitCall final : public ServerCall<RawUnary> {
+class WaitCall final : public ServerCall {
  public:
   using ServerCall::ServerCall;
 
@@ -42,6 +42,6 @@ class WaitCall final : public ServerCall<RawUnary> {
 
 }  // namespace
 
-RawUnary* start_wait(Opening opening) { return start_call<WaitCall>(std::move(opening)); }
+void start_wait(Opening opening) { start_call<WaitCall>(std::move(opening)); }
 
 }  // namespace tensorhold

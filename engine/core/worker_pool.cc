@@ -11,12 +11,10 @@ namespace {
 /// About the time in which a Python client on this machine comes back with its next request.
 constexpr std::chrono::microseconds kLingerTime{1500};
 
-constexpr unsigned kMinCoresToLinger = 4;
-
 }  // namespace
 
 WorkerPool::WorkerPool(std::size_t threads, bool lingers)
-    : lingers_(lingers && usable_cores() >= kMinCoresToLinger) {
+    : lingers_(lingers && has_cores_to_spin()) {
   idlers_.reserve(threads);
   for (std::size_t i = 0; i < threads; ++i) threads_.emplace_back([this] { work(); });
 }
@@ -70,8 +68,8 @@ void WorkerPool::idle(std::unique_lock<std::mutex>& lock, Idler& self, bool has_
     is_lingering_ = true;
     lock.unlock();
     const auto end = std::chrono::steady_clock::now() + kLingerTime;
-    while (!self.is_called && std::chrono::steady_clock::now() < end) {
-    }
+    // The kernel may wake another thread on this core, which must not wait for the spin to end.
+    while (!self.is_called && std::chrono::steady_clock::now() < end) std::this_thread::yield();
     // The caller still has the mutex, and to block on it would be to sleep after all.
     while (!lock.try_lock()) std::this_thread::yield();
     is_lingering_ = false;

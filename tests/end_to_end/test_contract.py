@@ -125,17 +125,6 @@ def test_a_cancelled_upload_stores_nothing(channel, hold, data):
         assert "x" not in hold
 
 
-def test_health_is_served(channel):
-    health = pytest.importorskip("grpc_health.v1.health_pb2")
-    check = channel.unary_unary("/grpc.health.v1.Health/Check")
-    for service in ["", "tensorhold.v1.TensorholdService"]:
-        reply = check(health.HealthCheckRequest(service=service).SerializeToString())
-        assert (
-            health.HealthCheckResponse.FromString(reply).status
-            == health.HealthCheckResponse.SERVING
-        )
-
-
 def test_reflection_describes_the_service(channel):
     reflection = pytest.importorskip("grpc_reflection.v1alpha.proto_reflection_descriptor_database")
     database = reflection.ProtoReflectionDescriptorDatabase(channel)

@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "server/health_check.h"
+#include "server/health.h"
 #include "server/server.h"
 #include "tensorhold/client.h"
 #include "tests/support/temporary_folder.h"

@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 #include <grpc/grpc.h>
 #include <grpc/support/sync.h>
-#include <grpcpp/support/server_callback.h>
 #include <sanitizer/tsan_interface.h>
 
 namespace {
@@ -52,18 +51,4 @@ void absl::Mutex::Unlock() {
   static auto* const unlock = hidden<void(void*)>();
   __tsan_release(this);
   unlock(this);
-}
-
-// Each of these is called by whoever takes a count to zero, which may be the library.
-
-void grpc::internal::ServerCallbackCall::ScheduleOnDone(bool inline_ondone) {
-  static auto* const schedule = hidden<void(void*, bool)>();
-  __tsan_acquire(&callbacks_outstanding_);
-  schedule(this, inline_ondone);
-}
-
-void grpc::internal::ServerCallbackCall::CallOnCancel(ServerReactor* reactor) {
-  static auto* const call = hidden<void(void*, void*)>();
-  __tsan_acquire(&on_cancel_conditions_remaining_);
-  call(this, reactor);
 }
