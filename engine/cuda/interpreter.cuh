@@ -175,7 +175,7 @@ using ArgumentsFor = Arguments<typename PatchFor<R>::Loop>;
 /// Registers are limited to what lets this many blocks run at once, so that enough loads are in
 /// flight.
 template <class R>
-constexpr unsigned kResidentBlocks = R::kIsLean ? 9 : 7;
+constexpr unsigned kResidentBlocks = R::kIsLean ? 10 : 7;
 
 template <class R>
 __global__ void __launch_bounds__(kPatchThreads, kResidentBlocks<R>)

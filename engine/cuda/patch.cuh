@@ -80,7 +80,14 @@ struct GroupAccess {
     values.for_each([&](unsigned group, unsigned lane) {
       packs[group].lanes[lane] = static_cast<T>(values.at(group, lane));
     });
-    for_each([&](unsigned group, std::byte* at) { global_at<Pack<T, kLanes>>(at) = packs[group]; });
+    for_each([&](unsigned group, std::byte* at) {
+      if constexpr (sizeof(T) == 2 && kLanes == 4) {
+        // To keep these out of the cache makes a cast 2% quicker, and wider stores slower.
+        __stcs(&global_at<uint2>(at), std::bit_cast<uint2>(packs[group]));
+      } else {
+        global_at<Pack<T, kLanes>>(at) = packs[group];
+      }
+    });
   }
 
   template <class Visitor>
