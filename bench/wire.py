@@ -196,7 +196,9 @@ class Race:
             yield f"C++ against a raw upload, {label}", 0.85, measured
         yield "C++ against Flight, defaults", 4, ratios(CPP, FLIGHT)
         for count, label in CONNECTIONS.items():
-            yield f"C++ against Flight, {label}", 1, ratios(CPP, FLIGHT, count)
+            orders = (Order(action, TARGET_SIZE, count) for action in ("put", "get"))
+            measured = tuple(self._in_turns((FLIGHT, x), (CPP, x))[0] for x in orders)
+            yield f"C++ against Flight, {label}", 1, measured
         yield "Python against Flight, defaults", 1, ratios(PYTHON, FLIGHT, get="get-new")
         yield "C++ against torch RPC", 2, ratios(CPP, RPC)
         for language in ("C++", "Python"):
