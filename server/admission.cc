@@ -21,8 +21,7 @@ Admission Gate::admit(const grpc::ServerContext& context, Method method,
   Quota::Share presence(present_, 1);
   if (is_closed_) throw server_stopping();
 
-  const bool is_stripe = method == Method::kWriteStripe || method == Method::kReadStripe ||
-                         method == Method::kCopyStripe;
+  const bool is_stripe = moves_stripe(method);
   const bool mostly_waits = method == Method::kWait || method == Method::kOpenSession ||
                             method == Method::kOpenSharedMemory || method == Method::kPipeline ||
                             method == Method::kOpenCluster;

@@ -36,6 +36,8 @@ struct Backend {
   Gate& gate;
   /// For the steps that wait for a device, which pollers must never do.
   WorkerPool& movers;
+  /// The same for stripes. They never spin, since the copies need every core.
+  WorkerPool& stripe_movers;
   wire::Lender& lender;
   /// Those whose data moves in stripes.
   Tickets<Cargo>& transfers;
@@ -154,10 +156,14 @@ class ServerCall : public Reactor {
     backend().engine.submit(std::move(task), then<T>(std::move(next)));
   }
 
+  WorkerPool& movers() const {
+    return moves_stripe(opening_.admission.method) ? backend().stripe_movers : backend().movers;
+  }
+
   /// Attempts `step` on a thread that may block.
   template <class Step>
   void offload(Step step) {
-    backend().movers.post([this, step = std::move(step)] { attempt(step); });
+    movers().post([this, step = std::move(step)] { attempt(step); });
   }
 
   /// Attempts `step` once a side job has ended, unless that has failed the call.

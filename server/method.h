@@ -41,6 +41,11 @@ inline constexpr auto kMethodNames = std::to_array<std::string_view>(
      "Snapshot",      "GetStats",   "OpenCluster", "ConnectCluster",
      "RunCollective"});
 
+inline bool moves_stripe(Method method) {
+  return method == Method::kWriteStripe || method == Method::kReadStripe ||
+         method == Method::kCopyStripe;
+}
+
 inline std::string_view to_string(Method method) {
   return kMethodNames.at(static_cast<std::size_t>(method));
 }

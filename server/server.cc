@@ -52,6 +52,7 @@ struct Server::Parts {
                 metrics,
                 gate,
                 movers,
+                stripe_movers,
                 lender,
                 transfers,
                 shared_memories,
@@ -73,6 +74,7 @@ struct Server::Parts {
   Tickets<Cargo> transfers{"transfer", kMaxOpenTransfers};
   SharedMemories shared_memories;
   WorkerPool movers{kMoverThreads, true};
+  WorkerPool stripe_movers{kMoverThreads};
   std::stop_source stopping;
   Backend backend;
   std::unique_ptr<RawService> service = make_service(backend);

@@ -12,7 +12,8 @@
 namespace tensorhold {
 namespace {
 
-/// A longer copy would keep a thread, and a GPU's copy engine, from small requests.
+/// A longer copy would keep a thread from other stripes, and a GPU's copy engine from small
+/// requests.
 constexpr std::size_t kMaxCopyBytes = 8 * kMiB;
 
 std::shared_ptr<Cargo> cargo_of(const auto& call, const v1::Stripe& stripe) {
@@ -45,7 +46,7 @@ class WriteStripeCall final : public ReadingCall {
     }
     after(delivery_, [this] {
       if (!rest_) return offload([this] { write_slowly(); });
-      if (*rest_) delivery_.start(backend().movers, std::exchange(*rest_, nullptr));
+      if (*rest_) delivery_.start(movers(), std::exchange(*rest_, nullptr));
       end_message();
     });
   }
