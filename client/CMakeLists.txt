@@ -7,6 +7,7 @@ add_library(tensorhold_client
   cpp/expression.cc
   cpp/pipeline.cc
   cpp/pipeline_stream.cc
+  cpp/pulse.cc
   cpp/raw_call.cc
   cpp/regions.cc
   cpp/striping.cc

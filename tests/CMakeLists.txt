@@ -17,6 +17,7 @@ add_executable(tensorhold-tests
   client/docs_test.cc
   client/doctor_test.cc
   client/pipeline_test.cc
+  client/pulse_test.cc
   client/transfers_test.cc
   engine/core/allowance_test.cc
   engine/core/copier_test.cc

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "client/cpp/dialer.h"
+#include "client/cpp/pulse.h"
 #include "client/cpp/raw_call.h"
 #include "client/cpp/regions.h"
 #include "engine/core/immovable.h"
@@ -86,6 +87,7 @@ class Connection : Immovable {
   const std::shared_ptr<grpc::Channel> channel_;
   Stub stub_;
   Regions regions_;
+  const std::shared_ptr<Pulse> pulse_ = Pulse::share();
   /// Until then, the address is likelier to be wrong than the network to be at fault.
   std::atomic<bool> has_reached_server_ = false;
 
