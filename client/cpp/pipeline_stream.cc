@@ -63,17 +63,15 @@ std::future<Response> PipelineStream::send(v1::ExecuteRequest request) {
 }
 
 bool PipelineStream::await(const std::future<Response>& reply, Deadline deadline) {
-  const Deadline spin_until =
-      has_cores_to_spin() ? std::min(deadline, Deadline::clock::now() + kTimeToSpin) : kNoWait;
+  const Deadline spin_until = has_cores_to_spin() ? Deadline::clock::now() + kTimeToSpin : kNoWait;
   Lock lock(mutex_);
   for (bool has_time = true; has_time && !is_ready(reply);) {
     if (is_polling_) {
-      has_time = changed_.wait_until(lock, deadline) == std::cv_status::no_timeout;
-    } else if (Deadline::clock::now() < spin_until) {
-      poll(lock, kNoWait);
+      changed_.wait_until(lock, deadline);
     } else {
-      has_time = poll(lock, deadline);
+      poll(lock, Deadline::clock::now() < spin_until ? kNoWait : deadline);
     }
+    has_time = Deadline::clock::now() < deadline;
   }
   if (needs_background()) background_needed_.notify_one();
   return is_ready(reply);
@@ -102,7 +100,7 @@ void PipelineStream::work_in_background() {
   }
 }
 
-bool PipelineStream::poll(Lock& lock, Deadline deadline) {
+void PipelineStream::poll(Lock& lock, Deadline deadline) {
   void* tag = nullptr;
   bool ok = false;
   is_polling_ = true;
@@ -111,7 +109,7 @@ bool PipelineStream::poll(Lock& lock, Deadline deadline) {
   lock.lock();
   is_polling_ = false;
   changed_.notify_all();
-  if (!has_come) return false;
+  if (!has_come) return;
 
   if (tag == &sending_) {
     is_writing_ = !ok;
@@ -124,7 +122,6 @@ bool PipelineStream::poll(Lock& lock, Deadline deadline) {
     stream_->Finish(&status_, &status_);
   }
   flush();
-  return true;
 }
 
 void PipelineStream::take_results() {

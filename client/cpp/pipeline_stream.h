@@ -42,8 +42,8 @@ class PipelineStream : Immovable {
   bool needs_background() const;
   void work_in_background();
 
-  /// Takes one completion, and lets go of the mutex until it comes. False if none does in time.
-  bool poll(Lock& lock, Deadline deadline);
+  /// Takes one completion, if any comes in time, and lets go of the mutex until then.
+  void poll(Lock& lock, Deadline deadline);
   void take_results();
   void take_status();
 
@@ -66,7 +66,7 @@ class PipelineStream : Immovable {
   std::size_t unsent_bytes_ = 0;
   std::deque<std::promise<Response>> promises_;
   bool is_polling_ = false;
-  /// The start of the call counts as a write, and one that has failed never ends.
+  /// The start of the call counts as a write, and after one that has failed this stays true.
   bool is_writing_ = true;
   bool is_reading_ = false;
   bool is_closing_ = false;

@@ -30,7 +30,7 @@ class Pipeline {
     /// Waits for the response, or throws the request's Error. It can be called once.
     Response get();
 
-    /// Waits so long at most, and says whether `get` would return at once.
+    /// Waits so long at most, and says whether `get` would no longer wait.
     bool wait_for(std::chrono::nanoseconds time) const;
 
    private:
