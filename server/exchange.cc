@@ -11,18 +11,22 @@ constexpr std::size_t kMinBulkBytes = 256 * kKiB;
 
 }  // namespace
 
+void Switchboard::await_last_exchange() const {
+  for (std::uint32_t left = exchanges; left > 0; left = exchanges) exchanges.wait(left);
+}
+
 void Exchange::await(const Source& source) {
   auto* next = new Exchange(source);
+  ++source.switchboard.exchanges;
   next->context_.AsyncNotifyWhenDone(&next->ended_);
   source.ask(next->context_, next->request_, next->stream_, &next->arrived_);
 }
 
 void Exchange::take_arrival(bool ok) {
   // gRPC says nothing more of a call that never came.
-  if (!ok) return delete this;
+  if (!ok) return destroy();
   note_size(request_);
   source_.open(*this);
-  // The server cannot finish shutting down while this call lasts, so the queue is still open.
   await(source_);
   pass_on_cancellation();
 }
@@ -76,7 +80,14 @@ void Exchange::note_size(const grpc::ByteBuffer& message) const {
 }
 
 void Exchange::end_step() {
-  if (--steps_ == 0) delete this;
+  if (--steps_ == 0) destroy();
+}
+
+void Exchange::destroy() {
+  // This is on a poller, which ends before the count does.
+  std::atomic<std::uint32_t>& exchanges = source_.switchboard.exchanges;
+  delete this;
+  if (--exchanges == 0) exchanges.notify_all();
 }
 
 }  // namespace tensorhold

@@ -5,6 +5,9 @@
 #include <grpcpp/support/byte_buffer.h>
 
 #include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <utility>
@@ -14,8 +17,8 @@
 
 namespace tensorhold {
 
-/// Hears how the steps of a call have ended. Its reactions run on pollers, perhaps side by side,
-/// and must neither block nor throw.
+/// Hears how the steps of a call have ended. Its reactions run on pollers, and must neither block
+/// nor throw. They may run side by side, and before the code that started their step has returned.
 class Reactor : Immovable {
  public:
   virtual ~Reactor() = default;
@@ -27,6 +30,22 @@ class Reactor : Immovable {
   virtual void on_cancel() {}
 };
 
+/// What the exchanges of one server share.
+struct Switchboard {
+  /// See Pollers.
+  Switchboard(grpc::ServerCompletionQueue& polled, std::size_t threads,
+              std::chrono::milliseconds nap)
+      : queue(polled), pollers(polled, threads, nap) {}
+
+  grpc::ServerCompletionQueue& queue;
+  /// Those that wait for a call too.
+  std::atomic<std::uint32_t> exchanges = 0;
+  Pollers pollers;
+
+  /// gRPC's own shutdown waits for connections, and not for calls; which still need the queue.
+  void await_last_exchange() const;
+};
+
 /// One call of any kind, as bytes. It has one read and one write under way at most, and any thread
 /// may start them. Once it has finished and its reactions have returned, it destroys its reactor
 /// and itself; so outside a reaction, finishing is the last thing to do.
@@ -36,7 +55,7 @@ class Exchange : Immovable {
 
   /// Where the calls of one method come from, and go to. It outlives them.
   struct Source {
-    Pollers& pollers;
+    Switchboard& switchboard;
     /// Asks gRPC for the next call, and for its request unless that is a stream.
     std::function<void(grpc::ServerContext&, grpc::ByteBuffer&, Stream&, void* tag)> ask;
     /// Gives it a reactor, and sees to it that it finishes. It counts as a reaction.
@@ -63,7 +82,7 @@ class Exchange : Immovable {
   bool is_cancelled() const { return is_broken_ || context_.IsCancelled(); }
 
   /// Announces large messages, for which one poller is not enough.
-  void expect_bulk() const { source_.pollers.call_all(); }
+  void expect_bulk() const { source_.switchboard.pollers.call_all(); }
 
   void read(grpc::ByteBuffer& message);
   void write(const grpc::ByteBuffer& message);
@@ -86,6 +105,7 @@ class Exchange : Immovable {
   void pass_on_cancellation();
   void note_size(const grpc::ByteBuffer& message) const;
   void end_step();
+  void destroy();
 
   const Source& source_;
   grpc::ServerContext context_;
@@ -94,7 +114,8 @@ class Exchange : Immovable {
   grpc::ByteBuffer* reading_ = nullptr;
   std::unique_ptr<Reactor> reactor_;
 
-  /// Those that have not ended. Every call has its opening, its finish and gRPC's word of its end.
+  /// How many steps have yet to end: reads, writes, and three that every call has. Those are its
+  /// opening, its finish, and gRPC's word of its end.
   std::atomic<int> steps_ = 3;
   /// The opening and that word come in either order, and the later one tells the reactor.
   std::atomic<bool> has_opened_or_ended_ = false;

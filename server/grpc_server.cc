@@ -22,6 +22,9 @@ constexpr int kMaxRequestBytes = 64 * kMiB;
 /// answer. That ends the sessions, waits and uploads of one whose machine has vanished.
 constexpr int kKeepaliveMilliseconds = 30'000;
 
+/// Where there are only health checks, they may wait this long.
+constexpr std::chrono::milliseconds kNapBetweenProbes{50};
+
 /// More would only take cores from the threads that they hand their work to.
 std::size_t count_pollers() { return std::clamp<std::size_t>(usable_cores() / 2, 2, 16); }
 
@@ -39,7 +42,6 @@ void configure(grpc::ServerBuilder& builder) {
   // gRPC inflates a message whole before it looks at the size.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
-  builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
 }
 
 }  // namespace
@@ -55,6 +57,7 @@ GrpcServer::GrpcServer(const std::vector<std::string>& addresses,
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   configure(builder);
+  builder.SetMaxReceiveMessageSize(service != nullptr ? kMaxRequestBytes : kMaxHealthRequestBytes);
   acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials);
   builder.RegisterService(&health_->as_grpc());
@@ -62,14 +65,27 @@ GrpcServer::GrpcServer(const std::vector<std::string>& addresses,
   queue_ = builder.AddCompletionQueue();
   server_ = builder.BuildAndStart();
   if (!server_) fail(ErrorCode::kUnavailable, "gRPC cannot start");
-  pollers_.emplace(*queue_, service != nullptr ? count_pollers() : 1);
-  health_->serve(*queue_, *pollers_);
-  if (service != nullptr) service->serve(*queue_, *pollers_);
+  if (service != nullptr) {
+    switchboard_.emplace(*queue_, count_pollers(), std::chrono::milliseconds(0));
+  } else {
+    switchboard_.emplace(*queue_, 1, kNapBetweenProbes);
+  }
+  try {
+    start_serving(service);
+  } catch (...) {
+    shut_down(std::chrono::system_clock::now());
+    throw;
+  }
+}
 
+void GrpcServer::start_serving(RawService* service) {
+  health_->serve(*switchboard_);
+  if (service != nullptr) service->serve(*switchboard_);
   for (Listener& listener : listeners_) {
     listener.start([this](const Descriptor& listening, Descriptor connection) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters{
           listening.number(), connection.release(), {}};
+      switchboard_->pollers.call_all();  // For its handshake.
       acceptor_->HandleNewConnection(&parameters);
     });
   }
@@ -86,6 +102,7 @@ std::vector<std::string> GrpcServer::addresses() const {
 void GrpcServer::shut_down(std::chrono::system_clock::time_point deadline) {
   stop_listening();
   server_->Shutdown(deadline);
+  switchboard_->await_last_exchange();
 }
 
 }  // namespace tensorhold

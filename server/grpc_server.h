@@ -13,7 +13,6 @@
 
 #include "engine/core/immovable.h"
 #include "server/listener.h"
-#include "server/pollers.h"
 #include "server/raw_service.h"
 
 namespace tensorhold {
@@ -38,12 +37,14 @@ class GrpcServer : Immovable {
   void shut_down(std::chrono::system_clock::time_point deadline);
 
  private:
+  void start_serving(RawService* service);
+
   std::stop_source not_serving_;
   std::unique_ptr<RawService> health_;
   // gRPC needs the queue for as long as the server, and the server until the queue is drained.
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
-  std::optional<Pollers> pollers_;
+  std::optional<Switchboard> switchboard_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
   std::list<Listener> listeners_;
 };

@@ -29,6 +29,10 @@ class HealthCall final : public Reactor {
   void open(bool is_watch) {
     try {
       grpc::ByteBuffer bytes = exchange_.request();
+      if (bytes.Length() > kMaxHealthRequestBytes) {
+        fail(ErrorCode::kResourceExhausted, "a health check of {} bytes passes the limit of {}",
+             bytes.Length(), kMaxHealthRequestBytes);
+      }
       health::HealthCheckRequest request;
       wire::parse(bytes, request);
       is_known_ = request.service().empty() ||

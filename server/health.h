@@ -9,6 +9,9 @@ namespace tensorhold {
 
 class RawService;
 
+/// It needs no token, and counts against no other limit.
+inline constexpr int kMaxHealthRequestBytes = 1024;
+
 /// It says SERVING until the stop. gRPC's own would start threads that poll beside the Pollers.
 std::unique_ptr<RawService> make_health_service(std::stop_token not_serving);
 

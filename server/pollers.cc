@@ -24,15 +24,25 @@ void complete(void* tag, bool ok) { (*static_cast<Pollers::Completion*>(tag))(ok
 
 }  // namespace
 
-Pollers::Pollers(Queue& queue, std::size_t threads) : queue_(queue) {
-  for (std::size_t i = 1; i < threads; ++i) helpers_.emplace_back([this] { help(); });
-  watcher_ = std::jthread([this] { watch_leader(); });
-  leader_ = std::jthread([this] { lead(); });
+Pollers::Pollers(Queue& queue, std::size_t threads, std::chrono::milliseconds nap)
+    : queue_(queue), nap_(nap) {
+  try {
+    for (std::size_t i = 1; i < threads; ++i) helpers_.emplace_back([this] { help(); });
+    watcher_ = std::jthread([this] { watch_leader(); });
+    leader_ = std::jthread([this] { lead(); });
+  } catch (...) {
+    dismiss_all_but_leader();
+    throw;
+  }
 }
 
 Pollers::~Pollers() {
   queue_.Shutdown();
   leader_.join();
+  dismiss_all_but_leader();
+}
+
+void Pollers::dismiss_all_but_leader() {
   is_stopping_ = true;
   call_all();
   ++spell_;
@@ -51,11 +61,12 @@ void Pollers::lead() {
   for (;;) {
     const bool was_at_work = is_at_work(spell_);
     const bool may_sleep = !was_at_work && Steady::now() >= linger_until;
+    if (may_sleep) std::this_thread::sleep_for(nap_);
+    const gpr_timespec deadline = may_sleep && nap_ == 0ms ? gpr_inf_future(GPR_CLOCK_MONOTONIC)
+                                                           : gpr_inf_past(GPR_CLOCK_MONOTONIC);
     void* tag = nullptr;
     bool ok = false;
-    const Queue::NextStatus status = queue_.AsyncNext(
-        &tag, &ok,
-        may_sleep ? gpr_inf_future(GPR_CLOCK_MONOTONIC) : gpr_inf_past(GPR_CLOCK_MONOTONIC));
+    const Queue::NextStatus status = queue_.AsyncNext(&tag, &ok, deadline);
     if (status == Queue::SHUTDOWN) return;
     if (status == Queue::GOT_EVENT) {
       if (!was_at_work) {

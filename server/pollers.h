@@ -3,6 +3,7 @@
 #include <grpcpp/completion_queue.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -17,14 +18,16 @@ namespace tensorhold {
 ///
 /// gRPC takes the threads that wait on a queue in rotation, so each request would wake one and find
 /// its cache cold, which takes longer than a small op. So one thread, the leader, serves alone for
-/// as long as it keeps up. The others join it when they are called; or when it has had no break for
-/// a millisecond, because of a backlog or of one slow step.
+/// as long as it keeps up. The others join it when a backlog or one slow step has left it no break
+/// for a millisecond; or when they are called, for work inside gRPC that completes nothing.
 class Pollers : Immovable {
  public:
   /// What every tag of the queue points to. It must not throw, and may destroy itself.
   using Completion = std::function<void(bool ok)>;
 
-  Pollers(grpc::CompletionQueue& queue, std::size_t threads);
+  /// A thread that waits inside gRPC takes turns on every socket of the process. With a `nap`, the
+  /// leader sleeps that long outside instead, and stays out of the way of another queue's.
+  Pollers(grpc::CompletionQueue& queue, std::size_t threads, std::chrono::milliseconds nap = {});
 
   /// Shuts the queue down, and runs what is left on it.
   ~Pollers();
@@ -38,8 +41,10 @@ class Pollers : Immovable {
   void lead();
   void help();
   void watch_leader();
+  void dismiss_all_but_leader();
 
   grpc::CompletionQueue& queue_;
+  const std::chrono::milliseconds nap_;
   /// Counts the starts and ends of the leader's spells of work, so it is odd during one.
   std::atomic<std::uint32_t> spell_ = 0;
   std::atomic<std::uint32_t> calls_ = 0;

@@ -21,8 +21,8 @@ class RawService {
   /// What a server must register.
   virtual grpc::Service& as_grpc() = 0;
 
-  /// Takes calls from that server's queue, once it has started.
-  virtual void serve(grpc::ServerCompletionQueue& queue, Pollers& pollers) = 0;
+  /// Takes calls from that server, once it has started.
+  virtual void serve(Switchboard& switchboard) = 0;
 };
 
 /// The same, for the class that protoc has generated for a service.
@@ -38,12 +38,12 @@ class RawServiceOf final : public RawService, private Generated::Service {
 
   grpc::Service& as_grpc() override { return *this; }
 
-  void serve(grpc::ServerCompletionQueue& queue, Pollers& pollers) override {
+  void serve(Switchboard& switchboard) override {
     for (int index = 0; index < descriptor_.method_count(); ++index) {
       const google::protobuf::MethodDescriptor& method = *descriptor_.method(index);
-      const auto ask = [this, &method, &queue](grpc::ServerContext& context,
-                                               grpc::ByteBuffer& request, Exchange::Stream& stream,
-                                               void* tag) {
+      const auto ask = [this, &method, &queue = switchboard.queue](
+                           grpc::ServerContext& context, grpc::ByteBuffer& request,
+                           Exchange::Stream& stream, void* tag) {
         if (method.client_streaming()) {
           this->RequestAsyncBidiStreaming(method.index(), &context, &stream, &queue, &queue, tag);
         } else {
@@ -51,9 +51,9 @@ class RawServiceOf final : public RawService, private Generated::Service {
                                             &queue, tag);
         }
       };
-      sources_.push_back({pollers, ask, router_(std::string(method.name()))});
+      sources_.push_back({switchboard, ask, router_(std::string(method.name()))});
       // So many that a call which is slow to open holds up no other.
-      for (std::size_t i = 0; i < pollers.size(); ++i) Exchange::await(sources_.back());
+      for (std::size_t i = 0; i < switchboard.pollers.size(); ++i) Exchange::await(sources_.back());
     }
   }
 

@@ -45,7 +45,8 @@ add_executable(tensorhold-tests
   proto/enums_test.cc
   server/cluster_test.cc
   server/device_failure_test.cc
-  server/pollers_test.cc)
+  server/pollers_test.cc
+  server/stop_test.cc)
 target_link_libraries(tensorhold-tests PRIVATE
   tensorhold_test_support tensorhold_server tensorhold_cli tensorhold_wire GTest::gtest_main)
 add_library(tensorhold_grpc_for_tsan OBJECT EXCLUDE_FROM_ALL support/grpc_for_tsan.cc)

@@ -38,6 +38,11 @@ def test_a_malformed_request_is_refused(server, method):
         assert call.code() == grpc.StatusCode.INVALID_ARGUMENT
 
 
+def test_a_large_request_is_refused(stub):
+    for call in stub.Check.future, stub.Watch:
+        assert call(about("x" * 1024), 60).code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+
+
 def test_watchers_hear_of_a_stop_and_do_not_hold_it_up():
     with Server("--devices", "cpu") as server, server.open_channel() as channel:
         watches = [HealthStub(channel).Watch(about(""), 60) for _ in range(40)]
