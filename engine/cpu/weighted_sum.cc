@@ -115,7 +115,11 @@ class SumTile {
     alignas(64) std::array<T, kTileElements> buffer;
     const std::size_t offset = first_ * sizeof(T);
     T* const rounded = writer_.place_for(command_.destinations.front() + offset, buffer.data());
-    for_each([rounded](const Sum& sum, std::size_t i) { rounded[i] = round_sum<T>(sum); });
+    if constexpr (std::same_as<T, Float16>) {
+      round_all(simd_, sums_.data(), count_, rounded);
+    } else {
+      for_each([rounded](const Sum& sum, std::size_t i) { rounded[i] = round_sum<T>(sum); });
+    }
     for (std::byte* destination : command_.destinations) {
       writer_.write(destination + offset, reinterpret_cast<const std::byte*>(rounded),
                     count_ * sizeof(T));
