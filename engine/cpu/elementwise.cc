@@ -122,7 +122,7 @@ class Interpreter {
         prefetch_ahead(whole, tile.size() * step.width);
         if (may_borrow) return whole;
       }
-      tile.load(array_of(step), result);
+      tile.load(simd_, array_of(step), result);
     }
     return result;
   }

@@ -116,15 +116,24 @@ std::byte* Tile::find_whole(const Array& array) const {
   return is_whole ? array.data + (patch.offset * static_cast<std::int64_t>(array.width)) : nullptr;
 }
 
-void Tile::load(const Array& array, std::byte* buffer) const {
+void Tile::load(Simd simd, const Array& array, std::byte* buffer) const {
   visit_width(array.width, [&]<class T>(std::type_identity<T>) {
     const auto columns = static_cast<std::int64_t>(columns_);
     for (std::size_t row = 0; row < rows_;) {
       const Patch patch = patch_at(array.index, row);
-      copy_strided<T>({reinterpret_cast<const T*>(array.data) + patch.offset, patch.row_stride,
-                       patch.column_stride},
-                      {reinterpret_cast<T*>(buffer) + (row * columns_), columns, 1},
-                      static_cast<std::int64_t>(patch.rows), columns);
+      const Strided<const T> from{reinterpret_cast<const T*>(array.data) + patch.offset,
+                                  patch.row_stride, patch.column_stride};
+      const Strided<T> to{reinterpret_cast<T*>(buffer) + (row * columns_), columns, 1};
+      const auto rows = static_cast<std::int64_t>(patch.rows);
+      if (patch.column_stride == 0 && columns_ >= kSquareSide) {
+        // Narrow stores would stall the wide loads that follow.
+        vectorized(simd, [=] {
+          for (std::int64_t i = 0; i < rows; ++i)
+            std::fill_n(&to.at(i, 0), columns, T{from.at(i, 0)});
+        });
+      } else {
+        copy_strided(from, to, rows, columns);
+      }
       row += patch.rows;
     }
   });

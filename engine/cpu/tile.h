@@ -5,6 +5,7 @@
 
 #include "engine/core/divide_up.h"
 #include "engine/cpu/result_writer.h"
+#include "engine/cpu/simd.h"
 #include "engine/ops/loop.h"
 
 namespace tensorhold::cpu {
@@ -48,7 +49,7 @@ class Tile {
   /// Where the tile's elements are, if the array has them as a buffer would; or else null.
   std::byte* find_whole(const Array& array) const;
 
-  void load(const Array& array, std::byte* buffer) const;
+  void load(Simd simd, const Array& array, std::byte* buffer) const;
   void store(const std::byte* buffer, const Array& array, const ResultWriter& writer) const;
 
   /// Lists where each element lies in an array.
