@@ -82,7 +82,7 @@ struct GroupAccess {
     });
     for_each([&](unsigned group, std::byte* at) {
       if constexpr (sizeof(T) == 2 && kLanes == 4) {
-        // To keep these out of the cache makes a cast 2% quicker, and wider stores slower.
+        // To keep these out of the cache makes a cast up to 2% quicker; wider stores lose by it.
         __stcs(&global_at<uint2>(at), std::bit_cast<uint2>(packs[group]));
       } else {
         global_at<Pack<T, kLanes>>(at) = packs[group];
