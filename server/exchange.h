@@ -34,7 +34,7 @@ class Reactor : Immovable {
 struct Switchboard {
   /// See Pollers.
   Switchboard(grpc::ServerCompletionQueue& polled, std::size_t threads,
-              std::chrono::milliseconds nap)
+              std::chrono::milliseconds nap = {})
       : queue(polled), pollers(polled, threads, nap) {}
 
   grpc::ServerCompletionQueue& queue;

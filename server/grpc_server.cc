@@ -65,11 +65,8 @@ GrpcServer::GrpcServer(const std::vector<std::string>& addresses,
   queue_ = builder.AddCompletionQueue();
   server_ = builder.BuildAndStart();
   if (!server_) fail(ErrorCode::kUnavailable, "gRPC cannot start");
-  if (service != nullptr) {
-    switchboard_.emplace(*queue_, count_pollers(), std::chrono::milliseconds(0));
-  } else {
-    switchboard_.emplace(*queue_, 1, kNapBetweenProbes);
-  }
+  switchboard_ = service != nullptr ? std::make_unique<Switchboard>(*queue_, count_pollers())
+                                    : std::make_unique<Switchboard>(*queue_, 1, kNapBetweenProbes);
   try {
     start_serving(service);
   } catch (...) {

@@ -6,7 +6,6 @@
 #include <chrono>
 #include <list>
 #include <memory>
-#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -44,7 +43,7 @@ class GrpcServer : Immovable {
   // gRPC needs the queue for as long as the server, and the server until the queue is drained.
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
-  std::optional<Switchboard> switchboard_;
+  std::unique_ptr<Switchboard> switchboard_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
   std::list<Listener> listeners_;
 };

@@ -28,11 +28,8 @@ std::unique_ptr<Stripe> open_stripe(const auto& call, const v1::Stripe& stripe) 
 /// While the device takes one message from staging memory, the next is copied there.
 class WriteStripeCall final : public ReadingCall {
  public:
-  using ReadingCall::ReadingCall;
-
-  void open() {
+  explicit WriteStripeCall(Opening opening) : ReadingCall(std::move(opening)) {
     exchange().expect_bulk();
-    proceed();
   }
 
  private:

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <deque>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -60,7 +61,7 @@ TEST(Pulse, IdleClientsAllAnswerPings) {
     ASSERT_TRUE(hears(peers.back(), "/OpenSession"));
   }
   // Against the order in which they are read, so that the first answer heard is the last due.
-  for (auto peer = peers.rbegin(); peer != peers.rend(); ++peer) say(*peer, kPing);
+  for (const Descriptor& peer : std::views::reverse(peers)) say(peer, kPing);
   for (const Descriptor& peer : peers) ASSERT_TRUE(hears(peer, kPingAnswer));
 }
 

@@ -7,7 +7,7 @@
 #include <chrono>
 #include <deque>
 #include <latch>
-#include <optional>
+#include <memory>
 #include <thread>
 #include <utility>
 
@@ -32,7 +32,7 @@ class Polling : public ::testing::Test {
   grpc::CompletionQueue queue;
   std::deque<Pollers::Completion> completions;
   std::deque<grpc::Alarm> alarms;
-  std::optional<Pollers> pollers{std::in_place, queue, kThreads};
+  std::unique_ptr<Pollers> pollers = std::make_unique<Pollers>(queue, kThreads);
 };
 
 TEST_F(Polling, ASlowStepHoldsUpNoOther) {

@@ -5,6 +5,7 @@
 
 #include "server/server.h"
 #include "tensorhold/client.h"
+#include "tests/support/temporary_folder.h"
 #include "tests/support/test_engine.h"
 
 namespace tensorhold::testing {
@@ -16,7 +17,7 @@ TEST(Stopping, WaitsForAnOpThatOutlastsItsConnectionAndSavesIt) {
   const TemporaryFolder folder;
   const ServerOptions options{
       .listen = {"127.0.0.1:0"}, .grace_period = 0s, .data_dir = folder.path()};
-  Simulator simulator{{}};
+  const Simulator simulator{{}};
   {
     TestEngine engine{simulator};
     Server server(engine, options);
