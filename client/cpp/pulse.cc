@@ -3,9 +3,9 @@
 #include <grpcpp/completion_queue.h>
 
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
 #include <stop_token>
+
+#include "engine/core/pause.h"
 
 namespace tensorhold {
 namespace {
@@ -21,10 +21,7 @@ constexpr auto kTimeToPoll = 10ms;
 void beat(const std::stop_token& stop) {
   // To wait on any queue is to serve every socket.
   grpc::CompletionQueue queue;
-  std::mutex mutex;
-  std::condition_variable_any stopped;
-  std::unique_lock lock(mutex);
-  while (!stopped.wait_for(lock, stop, kPause, [&] { return stop.stop_requested(); })) {
+  while (pause_for(kPause, stop)) {
     void* tag = nullptr;
     bool ok = false;
     queue.AsyncNext(&tag, &ok, std::chrono::system_clock::now() + kTimeToPoll);

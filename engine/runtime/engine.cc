@@ -1,11 +1,10 @@
 #include "engine/runtime/engine.h"
 
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
 
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
+#include "engine/core/pause.h"
 #include "engine/core/random_id.h"
 #include "engine/runtime/execution.h"
 #include "engine/runtime/transaction.h"
@@ -237,12 +236,9 @@ void Engine::dispatch(Claims claims, std::stop_token stop,
 }
 
 void Engine::tidy_until(const std::stop_token& stop) {
-  std::mutex mutex;
-  std::condition_variable_any stopped;
-  std::unique_lock lock(mutex);
   const auto tick = machine_.options().pause_limit / 2;
   Clock::time_point last_release = Clock::now();
-  while (!stopped.wait_for(lock, stop, tick, [&] { return stop.stop_requested(); })) {
+  while (pause_for(tick, stop)) {
     intake_.review();
     locks_.dismiss_stopped();
     if (Clock::now() - last_release < kIdlePeriod) continue;
