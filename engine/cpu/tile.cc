@@ -125,15 +125,8 @@ void Tile::load(Simd simd, const Array& array, std::byte* buffer) const {
                                   patch.row_stride, patch.column_stride};
       const Strided<T> to{reinterpret_cast<T*>(buffer) + (row * columns_), columns, 1};
       const auto rows = static_cast<std::int64_t>(patch.rows);
-      if (patch.column_stride == 0 && columns_ >= kSquareSide) {
-        // Narrow stores would stall the wide loads that follow.
-        vectorized(simd, [=] {
-          for (std::int64_t i = 0; i < rows; ++i)
-            std::fill_n(&to.at(i, 0), columns, T{from.at(i, 0)});
-        });
-      } else {
-        copy_strided(from, to, rows, columns);
-      }
+      // Narrow stores would stall the wide loads that follow.
+      vectorized(simd, [=] { copy_strided(from, to, rows, columns); });
       row += patch.rows;
     }
   });
