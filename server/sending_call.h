@@ -29,10 +29,7 @@ class SendingCall : public ServerCall {
     offload([this] { send_data(); });
   }
 
-  void send(const Message& message) {
-    message_ = wire::serialize(message);
-    exchange().write(message_);
-  }
+  void send(const Message& message) { exchange().write(wire::serialize(message)); }
 
   /// Starts on the data. If there is little, it shares a message with `head`; and otherwise it has
   /// its own, which the client need not parse.
@@ -60,6 +57,7 @@ class SendingCall : public ServerCall {
 
   /// Null before the data begins, and once all of it has been read.
   std::unique_ptr<Stripe> stripe_;
+  /// The data under way. It is kept here so that its loans have ended before the next step.
   grpc::ByteBuffer message_;
 };
 
