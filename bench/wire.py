@@ -184,11 +184,9 @@ class Race:
     def targets(self) -> Iterator[tuple[str, float, tuple[float, ...]]]:
         """Yields each target, its least ratio, and the ratios that were measured."""
 
-        def ratios(
-            name: str, peer: str, connections: int = 0, get: str = "get"
-        ) -> tuple[float, ...]:
-            ours = self.speeds(name, TARGET_SIZE, connections, get)
-            return tuple(np.divide(ours, self.speeds(peer, TARGET_SIZE, connections)))
+        def ratios(name: str, peer: str, get: str = "get") -> tuple[float, ...]:
+            ours = self.speeds(name, TARGET_SIZE, get=get)
+            return tuple(np.divide(ours, self.speeds(peer, TARGET_SIZE)))
 
         for count, label in CONNECTIONS.items():
             put, get = (Order(action, TARGET_SIZE, count) for action in ("put", "get"))
