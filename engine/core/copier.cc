@@ -17,9 +17,10 @@ constexpr std::size_t kLine = 64;
 /// The destination is whole, aligned lines. With narrower stores, the work that follows is slower.
 [[gnu::target("avx")]] void stream_lines(std::byte* destination, const std::byte* source,
                                          std::size_t size) {
-  constexpr std::size_t kAhead = 16 * kLine;
+  // Into the second-level cache, as the stores need the first level's few buffers.
+  constexpr std::size_t kAhead = 64 * kLine;
   for (std::size_t line = 0; line < size; line += kLine) {
-    if (line + kAhead < size) __builtin_prefetch(source + line + kAhead);
+    if (line + kAhead < size) __builtin_prefetch(source + line + kAhead, 0, 2);
     for (std::size_t at = line; at < line + kLine; at += sizeof(__m256i)) {
       _mm256_stream_si256(reinterpret_cast<__m256i*>(destination + at),
                           _mm256_loadu_si256(reinterpret_cast<const __m256i*>(source + at)));
