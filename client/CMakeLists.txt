@@ -10,6 +10,7 @@ add_library(tensorhold_client
   cpp/pulse.cc
   cpp/raw_call.cc
   cpp/regions.cc
+  cpp/stripe_reader.cc
   cpp/striping.cc
   cpp/transfers.cc)
 add_library(tensorhold::client ALIAS tensorhold_client)

@@ -18,6 +18,7 @@ add_executable(tensorhold-tests
   client/doctor_test.cc
   client/pipeline_test.cc
   client/pulse_test.cc
+  client/stripe_reader_test.cc
   client/transfers_test.cc
   engine/core/allowance_test.cc
   engine/core/copier_test.cc

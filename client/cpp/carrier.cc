@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "client/cpp/stripe_reader.h"
+#include "client/cpp/striping.h"
 #include "engine/core/divide_up.h"
 #include "engine/core/fail.h"
 
@@ -27,6 +29,17 @@ bool overlap(std::vector<Bytes> runs) {
   return std::ranges::adjacent_find(runs, [](Bytes run, Bytes next) {
            return std::less{}(next.data(), run.data() + run.size());
          }) != runs.end();
+}
+
+/// If the server no longer has the transfer, or the shared memory, the remedy is to start again. So
+/// this throws kUnavailable then.
+void retry_if_forgotten(const std::function<void()>& move) {
+  try {
+    move();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kFailedPrecondition) throw;
+    throw Error(ErrorCode::kUnavailable, error.what());
+  }
 }
 
 class NetworkCarrier final : public Carrier {
@@ -51,26 +64,25 @@ class NetworkCarrier final : public Carrier {
   }
 
   void read(std::size_t lane, std::size_t offset, const WritableTape& data) override {
-    with_call(connection().lane(lane), "ReadStripe", [&](RawCall& call) {
-      v1::ReadStripeRequest request;
-      *request.mutable_stripe() = describe(offset, data.size());
-      call.write(wire::serialize(request), true);
-      std::size_t at = 0;
-      for (grpc::ByteBuffer message; call.read(message);) {
-        const wire::Parcel<v1::ReadStripeResponse> parcel(message);
-        if (parcel.data().size() > data.size() - at) {
-          fail(ErrorCode::kInternal, "the server sent more data than the stripe has");
-        }
-        data.copy_from(at, parcel.data());
-        at += parcel.data().size();
-      }
-      if (at < data.size()) {
-        fail(ErrorCode::kInternal, "the server sent less data than the stripe has");
-      }
-    });
+    read_by({connection().lane(lane)}, offset, data, data.size());
+  }
+
+  void read_all(const WritableTape& data) override {
+    std::vector channels{connection().lane(0)};
+    while (channels.size() < lanes() && channels.size() * stripe_bytes() < data.size()) {
+      channels.push_back(connection().lane(channels.size()));
+    }
+    read_by(std::move(channels), 0, data, stripe_bytes());
   }
 
  private:
+  void read_by(std::vector<std::shared_ptr<grpc::Channel>> channels, std::size_t offset,
+               const WritableTape& data, std::size_t stripe_bytes) const {
+    const StripedRead read{describe(offset, data.size()), stripe_bytes, std::move(channels),
+                           deadline(), cancellation()};
+    retry_if_forgotten([&] { read_stripes(read, data); });
+  }
+
   std::vector<std::vector<std::byte>> buffers_{lanes()};
 };
 
@@ -117,6 +129,8 @@ class SharedCarrier final : public Carrier {
     if (buffered.size() > 0)
       buffered.copy_from(0, ReadableTape(buffer(lane).first(buffered.size())));
   }
+
+  void read_all(const WritableTape& data) override { read_striped(*this, data); }
 
   void finish() override {
     if (buffers_) connection().regions().give_back(std::move(buffers_));
@@ -194,14 +208,11 @@ v1::Stripe Carrier::describe(std::size_t offset, std::size_t size) const {
 
 void Carrier::with_call(const std::shared_ptr<grpc::Channel>& channel, std::string_view method,
                         const std::function<void(RawCall&)>& use) const {
-  try {
-    RawCall call(channel, method, transfer_.deadline, stop_.get_token());
+  retry_if_forgotten([&] {
+    RawCall call(channel, method, deadline(), cancellation());
     use(call);
     call.finish();
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::kFailedPrecondition) throw;
-    throw Error(ErrorCode::kUnavailable, error.what());
-  }
+  });
 }
 
 }  // namespace tensorhold

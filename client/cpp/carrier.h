@@ -44,6 +44,9 @@ class Carrier : Immovable {
   virtual void write(std::size_t lane, std::size_t offset, const ReadableTape& data) = 0;
   virtual void read(std::size_t lane, std::size_t offset, const WritableTape& data) = 0;
 
+  /// Reads every stripe, in any order and with all the lanes, and finishes.
+  virtual void read_all(const WritableTape& data) = 0;
+
   /// Cancels the stripes under way, and any later ones. Thread-safe.
   void cancel() const { std::stop_source(stop_).request_stop(); }
 
@@ -53,10 +56,11 @@ class Carrier : Immovable {
  protected:
   Connection& connection() const { return transfer_.connection; }
   bool is_download() const { return transfer_.is_download; }
+  Deadline deadline() const { return transfer_.deadline; }
+  std::stop_token cancellation() const { return stop_.get_token(); }
   v1::Stripe describe(std::size_t offset, std::size_t size) const;
 
-  /// Calls `use` with a new call. If the server no longer has the transfer, or the shared memory,
-  /// it throws kUnavailable: the remedy is to start again.
+  /// Calls `use` with a new call.
   void with_call(const std::shared_ptr<grpc::Channel>& channel, std::string_view method,
                  const std::function<void(RawCall&)>& use) const;
 

@@ -21,15 +21,23 @@ void drain(grpc::CompletionQueue& queue) {
   }
 }
 
+std::unique_ptr<RawStream> open_stream(const std::shared_ptr<grpc::Channel>& channel,
+                                       std::string_view method, grpc::ClientContext& context,
+                                       grpc::CompletionQueue& queue) {
+  context.set_initial_metadata_corked(true);
+  const std::string path =
+      fmt::format("/{}/{}", v1::TensorholdService::service_full_name(), method);
+  std::unique_ptr<RawStream> stream =
+      grpc::GenericStub(channel).PrepareCall(&context, path, &queue);
+  stream->StartCall(nullptr);  // Being corked, this step has no completion.
+  return stream;
+}
+
 RawCall::RawCall(const std::shared_ptr<grpc::Channel>& channel, std::string_view method,
                  Deadline deadline, const std::stop_token& stop)
     : on_stop_(stop, [this] { context_.TryCancel(); }) {
   context_.set_deadline(deadline);
-  context_.set_initial_metadata_corked(true);
-  const std::string path =
-      fmt::format("/{}/{}", v1::TensorholdService::service_full_name(), method);
-  stream_ = grpc::GenericStub(channel).PrepareCall(&context_, path, &queue_);
-  stream_->StartCall(nullptr);  // Being corked, this step has no completion.
+  stream_ = open_stream(channel, method, context_, queue_);
 }
 
 RawCall::~RawCall() {

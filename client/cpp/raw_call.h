@@ -25,6 +25,13 @@ void check_status(const grpc::Status& status);
 /// Shuts it down, and waits for the steps under way, whose results it drops.
 void drain(grpc::CompletionQueue& queue);
 
+using RawStream = grpc::GenericClientAsyncReaderWriter;
+
+/// Prepares a call of one of the service's methods, which begins with its first message.
+std::unique_ptr<RawStream> open_stream(const std::shared_ptr<grpc::Channel>& channel,
+                                       std::string_view method, grpc::ClientContext& context,
+                                       grpc::CompletionQueue& queue);
+
 /// A call of any method, whose messages are bytes. It has no thread: each step blocks its caller,
 /// and throws if the call has failed. Destruction cancels a call that has not ended.
 class RawCall : Immovable {
@@ -65,7 +72,7 @@ class RawCall : Immovable {
 
   grpc::ClientContext context_;
   grpc::CompletionQueue queue_;
-  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+  std::unique_ptr<RawStream> stream_;
   std::stop_callback<std::function<void()>> on_stop_;
   Deadline wait_limit_ = Deadline::max();
   grpc::Status status_;

@@ -142,7 +142,7 @@ std::vector<ArrayInfo> receive_download(const DownloadAttempt& download, const P
   const WritableTape places = places_for(opened.arrays(), place);
   if (opened.is_striped()) {
     const std::vector<Bytes> memory(places.runs().begin(), places.runs().end());
-    read_striped(*opened.carrier(memory), places);
+    opened.carrier(memory)->read_all(places);
     opened.finish();
   } else {
     places.copy_from(0, opened.data());
