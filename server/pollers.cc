@@ -10,8 +10,8 @@ namespace {
 using namespace std::chrono_literals;
 using Queue = grpc::CompletionQueue;
 
-/// After a spell, the leader spins for this long: about a small op, or a quick client's turn.
-constexpr auto kTimeToLinger = 100us;
+/// After a spell, the leader spins for this long: about a small op and a Python client's turn.
+constexpr auto kTimeToLinger = 1000us;
 
 /// A spell that spans two of the watcher's looks is too long.
 constexpr auto kTimeBetweenLooks = 500us;
@@ -60,7 +60,8 @@ void Pollers::lead() {
   Steady::time_point linger_until;
   for (;;) {
     const bool was_at_work = is_at_work(spell_);
-    const bool may_sleep = !was_at_work && Steady::now() >= linger_until;
+    // Beside helpers, a spin would only take a core from their work.
+    const bool may_sleep = !was_at_work && (helping_ > 0 || Steady::now() >= linger_until);
     if (may_sleep) std::this_thread::sleep_for(nap_);
     const gpr_timespec deadline = may_sleep && nap_ == 0ms ? gpr_inf_future(GPR_CLOCK_MONOTONIC)
                                                            : gpr_inf_past(GPR_CLOCK_MONOTONIC);
@@ -89,10 +90,12 @@ void Pollers::help() {
     const auto end = std::chrono::system_clock::now() + kTimeToHelp;
     void* tag = nullptr;
     bool ok = false;
+    ++helping_;
     while (queue_.AsyncNext(&tag, &ok, end) == Queue::GOT_EVENT) {
       complete(tag, ok);
       if (std::chrono::system_clock::now() >= end) break;
     }
+    --helping_;
   }
 }
 

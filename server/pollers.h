@@ -48,6 +48,7 @@ class Pollers : Immovable {
   /// Counts the starts and ends of the leader's spells of work, so it is odd during one.
   std::atomic<std::uint32_t> spell_ = 0;
   std::atomic<std::uint32_t> calls_ = 0;
+  std::atomic<std::size_t> helping_ = 0;
   std::atomic<bool> is_stopping_ = false;
   std::vector<std::jthread> helpers_;
   std::jthread watcher_;
