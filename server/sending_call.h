@@ -1,7 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
+#include <iterator>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "proto/parcel.h"
@@ -25,8 +28,12 @@ class SendingCall : public ServerCall {
  protected:
   /// Follows each message that has been sent.
   virtual void take_next_step() {
+    if (!unsent_.empty()) return send_data();
     if (!stripe_) return finish();
-    offload([this] { send_data(); });
+    offload([this] {
+      fetch();
+      send_data();
+    });
   }
 
   void send(const Message& message) { exchange().write(wire::serialize(message)); }
@@ -36,17 +43,47 @@ class SendingCall : public ServerCall {
   void send(const Message& head, std::unique_ptr<Stripe> stripe) {
     stripe_ = std::move(stripe);
     const bool is_apart = stripe_->remaining() >= wire::kMinBytesToLend && head.ByteSizeLong() > 0;
-    is_apart ? send(head) : send_data(head);
+    if (is_apart) return send(head);
+    fetch();
+    send_data(head);
   }
 
-  void release() override { stripe_.reset(); }
+  void release() override {
+    stripe_.reset();
+    unsent_.clear();
+  }
 
  private:
+  /// Each fetch takes a change of threads and a wait for the device, whatever its size.
+  static constexpr std::size_t kMessagesPerFetch = 4;
+
+  void fetch() {
+    const std::size_t count = backend().engine.is_short_of_staging() ? 1 : kMessagesPerFetch;
+    const std::size_t size = std::min(stripe_->remaining(), count * wire::kChunkBytes);
+    std::ranges::move(stripe_->lend(size), std::back_inserter(unsent_));
+  }
+
+  /// Takes one message's worth from what has been fetched.
+  std::vector<Loan> take_chunk() {
+    std::vector<Loan> chunk;
+    for (std::size_t room = wire::kChunkBytes; room > 0 && !unsent_.empty();) {
+      Loan& next = unsent_.front();
+      const std::size_t size = std::min(next.bytes.size(), room);
+      chunk.push_back({next.bytes.first(size), next.owner});
+      room -= size;
+      next.bytes = next.bytes.subspan(size);
+      if (next.bytes.empty()) unsent_.pop_front();
+    }
+    return chunk;
+  }
+
   void send_data(const Message& head = {}) {
-    const std::size_t size = std::min(stripe_->remaining(), wire::kChunkBytes);
-    message_ = backend().lender.pack(head, stripe_->lend(size));
+    std::vector<Loan> chunk = take_chunk();
+    std::size_t size = 0;
+    for (const Loan& loan : chunk) size += loan.bytes.size();
+    message_ = backend().lender.pack(head, std::exchange(chunk, {}));
     backend().engine.activity().record_bytes(DataPath::kNetworkGet, size);
-    if (stripe_->remaining() == 0) {
+    if (unsent_.empty() && stripe_->remaining() == 0) {
       stripe_->finish();
       release();
       // After a loan the status waits, so that the memory is back by the time the client has it.
@@ -55,8 +92,10 @@ class SendingCall : public ServerCall {
     exchange().write(message_);
   }
 
-  /// Null before the data begins, and once all of it has been read.
+  /// Null before the data begins, and once all of it is on its way.
   std::unique_ptr<Stripe> stripe_;
+  /// Fetched from the stripe, for the next messages.
+  std::deque<Loan> unsent_;
   /// The data under way. It is kept here so that its loans have ended before the next step.
   grpc::ByteBuffer message_;
 };

@@ -155,7 +155,7 @@ std::vector<Loan> ArrayTape::lend(ByteRange range) const {
       for (const auto [part, length] : stretch.parts) {
         loans.push_back({{part, length}, (*array++)->buffer});
       }
-    } else if (machine_->can_lend_staging()) {
+    } else if (!machine_->is_short_of_staging()) {
       const std::shared_ptr<std::byte> staged = staging_for(stretch);
       move(stretch, staged.get(), kFromArrays);
       loans.push_back({{staged.get(), stretch.range.size}, staged});

@@ -129,6 +129,7 @@ class Engine : Immovable {
   ServerInfo describe(std::string_view group = {}) const;
 
   Activity& activity() const { return machine_.activity(); }
+  bool is_short_of_staging() const { return machine_.is_short_of_staging(); }
   std::size_t max_arrays() const { return store_.max_arrays(); }
 
   /// Once a device has failed for good, every task is refused.

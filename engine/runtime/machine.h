@@ -63,8 +63,8 @@ class Machine : Immovable {
   /// Pinned host memory that every device can address. Only a machine with GPUs has any.
   MemoryPool& staging() const { return *staging_; }
 
-  /// Whether readers, who may stall, can be lent more of it.
-  bool can_lend_staging() const { return staging_->used() < staging_to_lend_; }
+  /// Whether so much of it is in use that readers, who may stall, should be lent no more.
+  bool is_short_of_staging() const { return staging_ && staging_->used() >= staging_to_lend_; }
 
   /// What a buffer on the host holds to say that it belongs on a GPU.
   const std::shared_ptr<const DeviceId>& home_mark(DeviceId gpu) const { return homes_[gpu]; }

@@ -134,6 +134,17 @@ def test_a_contributor_that_stalls_is_passed():
         stalled.cancel()
 
 
+@pytest.mark.parametrize("size", [(4 << 20) - 1, 4 << 20, (4 << 20) + 1, (9 << 20) + 40_000])
+def test_a_download_comes_in_full_messages_wherever_its_arrays_end(channel, hold, size):
+    data = np.random.default_rng(size).integers(256, size=size, dtype=np.uint8)
+    parts = np.split(data, [0, 7, 50_000, (1 << 20) + 1, 3 << 20, size - 1])
+    hold.put("g/", {str(i): part for i, part in enumerate(parts)})
+    download = OpenGet(channel, "g/")
+    request = pb.ReadStripeRequest(stripe=download.stripe(0, size))
+    chunks = [reply.data for reply in replies(channel, "ReadStripe", request)]
+    assert chunks == [data[at : at + (1 << 20)].tobytes() for at in range(0, size, 1 << 20)]
+
+
 def test_readers_that_stall_hold_little_memory_and_delay_nobody():
     options = [("grpc.enable_http_proxy", 0), ("grpc.http2.bdp_probe", 0)]
     with (
