@@ -26,6 +26,7 @@ add_executable(tensorhold-tests
   engine/core/types_test.cc
   engine/device/host_test.cc
   engine/device/memory_pool_test.cc
+  engine/device/team_test.cc
   engine/float16_test.cc
   engine/graph_test.cc
   engine/large_test.cc
