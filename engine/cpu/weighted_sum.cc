@@ -66,7 +66,6 @@ class SumTile {
   template <class T>
   auto summands(const std::byte* array, [[maybe_unused]] std::size_t place) {
     if constexpr (std::same_as<T, Float16>) {
-      prefetch_ahead(tile_of<T>(array), count_ * sizeof(T));
       widen_all(simd_, tile_of<T>(array), count_, widened_.at(place).data());
       return widened_.at(place).data();
     } else {
@@ -101,8 +100,24 @@ class SumTile {
   void add(std::span<const SumTerm> terms, std::index_sequence<K...> /*which*/) {
     const std::array inputs = {summands<T>(terms[K].data, K)...};
     const std::array weights = {as_sum<Sum>(terms[K].weight)...};
-    for_each([inputs, weights](Sum& sum, std::size_t i) {
-      ((sum = add_term(sum, weights[K], inputs[K][i])), ...);
+    const std::array sources = {tile_of<T>(terms[K].data)...};
+    vectorized(simd_, [inputs, weights, sources, sums = sums_.data(), count = count_] {
+      // Copies that no store in the loops can alias.
+      const std::size_t end = count;
+      const auto add_at = [inputs, weights, sums](std::size_t i) {
+        Sum sum = sums[i];
+        ((sum = add_term(sum, weights[K], inputs[K][i])), ...);
+        sums[i] = sum;
+      };
+      constexpr std::size_t kPerLine = kLineBytes / sizeof(T);
+      std::size_t done = 0;
+      for (; done + kPerLine <= end; done += kPerLine) {
+        // A line at a time, since a burst of these would stall the additions.
+        (prefetch_line<Cache::kFirst>(sources[K] + done, kTileElements * sizeof(T)), ...);
+#pragma omp simd
+        for (std::size_t i = done; i < done + kPerLine; ++i) add_at(i);
+      }
+      for (; done < end; ++done) add_at(done);
     });
   }
 
