@@ -78,6 +78,8 @@ void Pollers::lead() {
     } else if (was_at_work) {
       ++spell_;
       linger_until = Steady::now() + time_to_linger;
+    } else if (!may_sleep) {
+      std::this_thread::yield();  // The host's team may want this core.
     }
   }
 }
