@@ -162,6 +162,8 @@ class Channel:
                     ("grpc.max_reconnect_backoff_ms", int(1000 * _LONGEST_PAUSE)),
                     # Otherwise channels with equal options would share one connection.
                     ("grpc.use_local_subchannel_pool", 1),
+                    # The client retries by itself, and gRPC's own retries slow every call.
+                    ("grpc.enable_retries", 0),
                 ]
                 if lane is not None:  # A stripe's own thread takes its messages from gRPC.
                     options.append(("SingleThreadedUnaryStream", 1))
