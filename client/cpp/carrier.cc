@@ -18,9 +18,12 @@ namespace {
 /// each.
 constexpr std::size_t kMaxStripeBytes = 64 * kMiB;
 
+/// A smaller one is not worth its call and its thread.
+constexpr std::size_t kMinStripeBytes = 2 * kMiB;
+
 std::size_t even_stripe_bytes(const Carrier& carrier) {
   const std::size_t chunks = divide_up(carrier.size_bytes(), carrier.lanes() * wire::kChunkBytes);
-  return std::min(chunks * wire::kChunkBytes, kMaxStripeBytes);
+  return std::clamp(chunks * wire::kChunkBytes, kMinStripeBytes, kMaxStripeBytes);
 }
 
 bool overlap(std::vector<Bytes> runs) {
