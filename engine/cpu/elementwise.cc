@@ -161,7 +161,10 @@ class Interpreter {
 
 void run(const Processor& processor, const Elementwise& command) {
   const Prepared prepared(command);
-  const std::size_t grain = 64 * kKiB / prepared.grid.tile_elements();
+  // Each grain starts cold, so they are larger where each thread would still have several.
+  const std::size_t share = prepared.grid.element_count() / processor.team.size();
+  const std::size_t grain =
+      std::clamp(share / 8, 64 * kKiB, 256 * kKiB) / prepared.grid.tile_elements();
   processor.team.for_ranges(prepared.grid.size(), grain, [&](std::size_t begin, std::size_t end) {
     Interpreter interpreter(prepared, processor.simd);
     for (std::size_t i = begin; i < end; ++i) interpreter.run(prepared.grid[i]);
