@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "engine/core/bytes.h"
 #include "engine/core/immovable.h"
 
 namespace tensorhold {
@@ -16,7 +17,9 @@ class Copier : Immovable {
 
   bool bypasses_cache() const { return bypasses_cache_; }
 
-  void copy(std::byte* destination, const std::byte* source, std::size_t size) const;
+  /// `upcoming` is a hint: the source of the next copy, whose start this one then fetches.
+  void copy(std::byte* destination, const std::byte* source, std::size_t size,
+            Bytes upcoming = {}) const;
 
  private:
   bool bypasses_cache_;

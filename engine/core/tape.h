@@ -28,6 +28,9 @@ class Tape {
   }
 
   const std::vector<Run>& runs() const { return runs_; }
+  Run run_after(std::size_t index) const {
+    return index + 1 < runs_.size() ? runs_[index + 1] : Run();
+  }
   std::size_t size() const { return ends_.empty() ? 0 : ends_.back(); }
 
   /// Calls `visit(index of a run, part of that run)` for each part of a range. None is empty.
@@ -51,19 +54,22 @@ class Tape {
   /// Fills `to` with the bytes from `offset` on.
   void copy_to(std::size_t offset, WritableBytes to) const {
     const Copier copier(to.size() >= kMinBytesPastCache);
-    for_each({offset, to.size()}, [&](std::size_t /*index*/, Run run) {
-      copier.copy(std::exchange(to, to.subspan(run.size())).data(), run.data(), run.size());
+    for_each({offset, to.size()}, [&](std::size_t index, Run run) {
+      copier.copy(std::exchange(to, to.subspan(run.size())).data(), run.data(), run.size(),
+                  run_after(index));
     });
   }
 
   /// Overwrites the bytes from `offset` on.
   void copy_from(std::size_t offset, const Tape<const std::byte>& from) const {
     const Copier copier(from.size() >= kMinBytesPastCache);
-    for (Bytes source : from.runs()) {
+    for (std::size_t index = 0; index < from.runs().size(); ++index) {
+      Bytes source = from.runs()[index];
       const ByteRange range{std::exchange(offset, offset + source.size()), source.size()};
       for_each(range, [&](std::size_t /*index*/, Run run) {
-        copier.copy(run.data(), std::exchange(source, source.subspan(run.size())).data(),
-                    run.size());
+        const Bytes part = std::exchange(source, source.subspan(run.size()));
+        copier.copy(run.data(), part.data(), run.size(),
+                    source.empty() ? from.run_after(index) : source);
       });
     }
   }
