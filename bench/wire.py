@@ -22,7 +22,7 @@ CONNECTIONS = {1: "1 connection", 4: "4 connections", 8: "8 connections"}
 CLIENTS = 1, 4, 16, 64
 CLIENT_BYTES = 8 * MIB
 MANY_OPS = 1000
-TURNS = 3
+TURNS = 7
 TABLES = "latency", "connections", "sizes", "clients", "targets"
 
 CPP, PYTHON = "C++, TCP", "Python, TCP"
