@@ -1,6 +1,7 @@
 // The team's threads each take blocks of the product. OpenBLAS multiplies a block if it can, on the
 // thread that calls it, so the result does not depend on the number of threads.
 #include <cblas.h>
+#include <omp.h>
 
 #include <algorithm>
 #include <array>
@@ -63,9 +64,13 @@ void multiply_with_blas(const Gemms& gemms, const Matmul& product, const Block<T
     return size(std::max(matrix.row_stride, matrix.column_stride));
   };
   const auto gemm = std::get<std::same_as<T, float> ? 0 : 1>(gemms);
+  // An OpenBLAS that is built on OpenMP goes by this, and would give the thread a team of its own.
+  const int threads = omp_get_max_threads();
+  omp_set_num_threads(1);
   gemm(CblasRowMajor, order(product.left), order(product.right), size(block.rows),
        size(block.columns), size(product.depth), 1, block.left.data, pitch(block.left),
        block.right.data, pitch(block.right), 0, block.result, size(product.columns));
+  omp_set_num_threads(threads);
 }
 
 template <class T>

@@ -13,7 +13,7 @@ BUILD_PACKAGES=(
 TEST_PACKAGES=(libgtest-dev openssl)
 # What some end-to-end tests need, and skip without.
 PEER_PACKAGES=(
-  prometheus ruby ruby-grpc
+  libopenblas0-openmp prometheus ruby ruby-grpc
   golang-go golang-google-grpc-dev golang-google-protobuf-dev protoc-gen-go protoc-gen-go-grpc
   golang-github-golang-protobuf-1-5-dev
 )

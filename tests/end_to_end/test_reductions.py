@@ -2,13 +2,16 @@
 
 import functools
 import math
+import os
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tensorhold
 from arrays import DTYPES, FLOATS, assert_same_bits, sub_arrays
+from servers import Server
 from trials import assert_matches, is_float, result_type, rounded, widened
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -138,6 +141,25 @@ def test_matmul_keeps_the_precision_of_float32_and_passes_nans_on(trial):
     a[3, 4], b[:, 7] = np.nan, 0
     expected = (a.astype("f8") @ b.astype("f8")).astype("f4")
     trial.check("matmul", [a, b], expected, functools.partial(assert_matches, ulps=1, slack=1e-4))
+
+
+def test_matmul_repeats_its_bits_with_an_openblas_that_is_built_on_openmp():
+    folders = list(Path("/usr/lib").glob("*/openblas-openmp"))
+    if not folders and not os.environ.get("TENSORHOLD_TEST_ALL"):
+        pytest.skip("needs libopenblas0-openmp")
+    a = np.random.default_rng(0).standard_normal((1100, 1100), np.float32)
+    products = []
+    for threads in "1", "2", "4":
+        flags = "--devices", "cpu", "--host-threads", threads
+        with (
+            Server(*flags, LD_LIBRARY_PATH=str(folders[0]), OMP_NUM_THREADS="8") as server,
+            server.connect() as hold,
+        ):
+            hold.put("a", a)
+            products += [hold.get(hold["a"] @ hold["a"]) for _ in range(3)]
+            assert "openblas-openmp" in server.mappings()
+    for product in products:
+        assert_same_bits(product, products[0])
 
 
 def trimmed_mean(inputs, dropped):
