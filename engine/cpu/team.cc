@@ -33,7 +33,7 @@ class Grains : Immovable {
     for (std::size_t begin = take(); begin < count_; begin = take(), ++finished) {
       (*body_)(begin, std::min(count_, begin + grain_));
     }
-    if (finished > 0 && (unfinished_ -= finished) == 0) unfinished_.notify_one();
+    if (finished > 0 && unfinished_.fetch_sub(finished) == finished) unfinished_.notify_one();
   }
 
   void await_all() const {

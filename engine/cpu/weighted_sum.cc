@@ -102,7 +102,7 @@ class SumTile {
     const std::array weights = {as_sum<Sum>(terms[K].weight)...};
     const std::array sources = {tile_of<T>(terms[K].data)...};
     vectorized(simd_, [inputs, weights, sources, sums = sums_.data(), count = count_] {
-      // Copies that no store in the loops can alias.
+      // This and the captures are copies, which no store in the loops can alias.
       const std::size_t end = count;
       const auto add_at = [inputs, weights, sums](std::size_t i) {
         Sum sum = sums[i];
