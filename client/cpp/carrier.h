@@ -44,7 +44,7 @@ class Carrier : Immovable {
   virtual void write(std::size_t lane, std::size_t offset, const ReadableTape& data) = 0;
   virtual void read(std::size_t lane, std::size_t offset, const WritableTape& data) = 0;
 
-  /// Reads every stripe, in any order and with all the lanes, and finishes.
+  /// Reads every stripe, in any order and with all the lanes. It needs no `finish`.
   virtual void read_all(const WritableTape& data) = 0;
 
   /// Cancels the stripes under way, and any later ones. Thread-safe.

@@ -9,7 +9,10 @@
 
 namespace tensorhold {
 
-void check_status(const grpc::Status& status) {
+void check_status(const grpc::Status& status, const std::stop_token& stop) {
+  if (status.error_code() == grpc::CANCELLED && !stop.stop_requested()) {
+    fail(ErrorCode::kUnavailable, "the call was dropped: {}", status.error_message());
+  }
   if (!status.ok()) throw wire::decode(status);
 }
 
@@ -35,7 +38,7 @@ std::unique_ptr<RawStream> open_stream(const std::shared_ptr<grpc::Channel>& cha
 
 RawCall::RawCall(const std::shared_ptr<grpc::Channel>& channel, std::string_view method,
                  Deadline deadline, const std::stop_token& stop)
-    : on_stop_(stop, [this] { context_.TryCancel(); }) {
+    : stop_(stop), on_stop_(stop, [this] { context_.TryCancel(); }) {
   context_.set_deadline(deadline);
   stream_ = open_stream(channel, method, context_, queue_);
 }
@@ -69,7 +72,7 @@ bool RawCall::read(grpc::ByteBuffer& message) {
     await();
     has_status_ = true;
   }
-  check_status(status_);
+  check_status(status_, stop_);
   return false;
 }
 

@@ -19,8 +19,9 @@ namespace tensorhold {
 
 using Deadline = std::chrono::system_clock::time_point;
 
-/// Throws unless the status is OK.
-void check_status(const grpc::Status& status);
+/// Throws unless the status is OK. `stop` is how the client may have cancelled the call. Any other
+/// cancellation is kUnavailable, since that is how gRPC ends a call that meets a server's stop.
+void check_status(const grpc::Status& status, const std::stop_token& stop = {});
 
 /// Shuts it down, and waits for the steps under way, whose results it drops.
 void drain(grpc::CompletionQueue& queue);
@@ -73,6 +74,7 @@ class RawCall : Immovable {
   grpc::ClientContext context_;
   grpc::CompletionQueue queue_;
   std::unique_ptr<RawStream> stream_;
+  std::stop_token stop_;
   std::stop_callback<std::function<void()>> on_stop_;
   Deadline wait_limit_ = Deadline::max();
   grpc::Status status_;

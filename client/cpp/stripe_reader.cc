@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
-#include <optional>
+#include <memory>
 #include <thread>
 #include <utility>
 
@@ -35,7 +35,7 @@ struct Call : Immovable {
 /// a step must leave the lane alone.
 struct Lane {
   std::shared_ptr<grpc::Channel> channel;
-  std::optional<Call> call;
+  std::unique_ptr<Call> call;
 };
 
 class StripeReader : Immovable {
@@ -89,7 +89,8 @@ class StripeReader : Immovable {
     *request.mutable_stripe() = read_.range;
     request.mutable_stripe()->set_offset(read_.range.offset() + range.offset);
     request.mutable_stripe()->set_size_bytes(range.size);
-    Call& call = lane.call.emplace(range, stop_.get_token());
+    lane.call = std::make_unique<Call>(range, stop_.get_token());
+    Call& call = *lane.call;
     call.context.set_deadline(read_.deadline);
     call.stream = open_stream(lane.channel, "ReadStripe", call.context, queue_);
     call.stream->WriteLast(wire::serialize(request), {}, &lane);
@@ -106,10 +107,12 @@ class StripeReader : Immovable {
   }
 
   void take_message(Lane& lane) {
+    using Parcel = wire::Parcel<v1::ReadStripeResponse>;
     ByteRange& unread = lane.call->unread;
-    std::optional<wire::Parcel<v1::ReadStripeResponse>> parcel;
+    std::unique_ptr<Parcel> parcel;
     const bool is_sound = attempt([&] {
-      if (parcel.emplace(lane.call->message).data().size() > unread.size) {
+      parcel = std::make_unique<Parcel>(lane.call->message);
+      if (parcel->data().size() > unread.size) {
         fail(ErrorCode::kInternal, "the server sent more data than the stripe has");
       }
     });
@@ -120,8 +123,8 @@ class StripeReader : Immovable {
     data_.copy_from(offset, parcel->data());
   }
 
-  static void check_whole(const Call& call) {
-    check_status(call.status);
+  void check_whole(const Call& call) const {
+    check_status(call.status, stop_.get_token());
     if (call.unread.size > 0) {
       fail(ErrorCode::kInternal, "the server sent less data than the stripe has");
     }

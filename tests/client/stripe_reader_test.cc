@@ -41,22 +41,32 @@ struct Asked {
   }
 };
 
-class StripeReading : public ::testing::Test, private v1::TensorholdService::Service {
+class Answerer final : public v1::TensorholdService::Service {
+ public:
+  /// It is called on several threads.
+  std::function<grpc::Status(const Asked&)> answer;
+
+  grpc::Status ReadStripe(grpc::ServerContext* context, const v1::ReadStripeRequest* request,
+                          grpc::ServerWriter<v1::ReadStripeResponse>* writer) override {
+    return answer({*context, request->stripe(), *writer});
+  }
+};
+
+class StripeReading : public ::testing::Test {
  protected:
   StripeReading() {
     int port = 0;
     server_ = grpc::ServerBuilder()
                   .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
-                  .RegisterService(this)
+                  .RegisterService(&answerer_)
                   .BuildAndStart();
     const Dialer dialer("127.0.0.1:" + std::to_string(port), {}, 1s);
     while (order.channels.size() < 3) order.channels.push_back(dialer.open_channel());
     order.range.set_offset(100);
   }
 
-  /// The server calls `answer` on several threads.
   void read(std::function<grpc::Status(const Asked&)> answer) {
-    answer_ = std::move(answer);
+    answerer_.answer = std::move(answer);
     read_stripes(order, WritableTape(WritableBytes(bytes).first(kSize)));
   }
 
@@ -78,12 +88,7 @@ class StripeReading : public ::testing::Test, private v1::TensorholdService::Ser
   std::vector<std::byte> bytes{kSize + 1};
 
  private:
-  grpc::Status ReadStripe(grpc::ServerContext* context, const v1::ReadStripeRequest* request,
-                          grpc::ServerWriter<v1::ReadStripeResponse>* writer) override {
-    return answer_({*context, request->stripe(), *writer});
-  }
-
-  std::function<grpc::Status(const Asked&)> answer_;
+  Answerer answerer_;
   std::unique_ptr<grpc::Server> server_;
 };
 
@@ -128,6 +133,11 @@ TEST_F(StripeReading, ThrowsTheFirstFailureAndCancelsTheRest) {
       return grpc::Status(grpc::StatusCode::DATA_LOSS, "gone");
     });
   });
+}
+
+TEST_F(StripeReading, TakesACallThatTheServerCancelsForAnOutage) {
+  expect_error(ErrorCode::kUnavailable, "dropped",
+               [&] { read([](const Asked& /*asked*/) { return grpc::Status::CANCELLED; }); });
 }
 
 TEST_F(StripeReading, EndsAtItsDeadline) {

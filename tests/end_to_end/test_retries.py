@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import numpy as np
 import pytest
 
@@ -10,6 +11,7 @@ from arrays import assert_same_bits
 from faulty_link import FaultyLink
 from servers import memory_used, run_command, wait_until
 from tensorhold import Op
+from tensorhold.v1 import tensorhold_pb2 as pb
 
 LARGE = np.arange(1_000_000.0)
 
@@ -35,6 +37,33 @@ def test_a_lost_reply_to_an_op_is_given_again(hold, far, link):
     )
     assert (link.cuts, response.version) == (1, hold.stat("count").version)
     assert response.fetched["count"] == hold.get("count") == 1
+
+
+@pytest.mark.parametrize("client", ["python", "command"])
+def test_a_call_that_grpc_cancels_as_the_server_stops_is_sent_again(client):
+    ids = []
+
+    def delete(request, context):
+        ids.append(request.request_id.text)
+        if len(ids) == 1:
+            context.abort(grpc.StatusCode.CANCELLED, "CANCELLED")
+        return b""
+
+    handlers = {"Delete": grpc.unary_unary_rpc_method_handler(delete, pb.DeleteRequest.FromString)}
+    service = grpc.method_handlers_generic_handler("tensorhold.v1.TensorholdService", handlers)
+    stand_in = grpc.server(ThreadPoolExecutor(1), [service])
+    address = f"127.0.0.1:{stand_in.add_insecure_port('127.0.0.1:0')}"
+    stand_in.start()
+    try:
+        if client == "command":
+            run_command(address, "rm", "x")
+        else:
+            with tensorhold.connect(address, timeout=120) as hold:
+                hold.delete("x")
+    finally:
+        stand_in.stop(None).wait()
+    assert ids[0]
+    assert ids == [ids[0]] * 2
 
 
 def test_a_lost_reply_to_a_contribution_is_given_again(hold, far, link):

@@ -262,6 +262,9 @@ class Channel:
             except (grpc.RpcError, grpc.FutureCancelledError, Error) as cause:
                 self._check_not_closed()
                 error = error_of(cause)
+                # That is how gRPC ends a call that meets a server's stop.
+                if isinstance(cause, grpc.RpcError) and error.code == grpc.StatusCode.CANCELLED:
+                    error = UnavailableError(f"the call was dropped: {error}")
             except ValueError:  # What gRPC raises if another thread has just closed the channel.
                 self._check_not_closed()
                 raise
