@@ -66,6 +66,7 @@ TEST(Team, KeepsLargeWorkWaitingForItsTurnButNotSmallWork) {
   EXPECT_EQ(start(2, nothing).wait_for(30s), std::future_status::ready);
   EXPECT_EQ(large.wait_for(20ms), std::future_status::timeout);
   may_end.count_down();
+  EXPECT_EQ(first.wait_for(30s), std::future_status::ready);
   EXPECT_EQ(large.wait_for(30s), std::future_status::ready);
 }
 
