@@ -76,6 +76,9 @@ class Team::Turn : Immovable {
 Team::Team(int threads)
     : size_(threads > 0 ? threads
                         : std::min(omp_get_max_threads(), static_cast<int>(usable_cores()))) {
+  // This starts OpenMP's runtime. LLVM's takes the loader's lock to start, and so could deadlock
+  // later with a thread that is loading OpenBLAS.
+  omp_set_num_threads(omp_get_max_threads());
   if (size_ > 1) leader_.emplace(1, true);
 }
 
