@@ -109,10 +109,14 @@ def require_gpu():
         pytest.skip("needs a GPU")
 
 
+def require_installed(name, is_installed):
+    if not is_installed:
+        assert not os.environ.get("TENSORHOLD_TEST_ALL"), f"{name} is missing"
+        pytest.skip(f"needs {name}")
+
+
 def require(program):
-    if not shutil.which(program):
-        assert not os.environ.get("TENSORHOLD_TEST_ALL"), f"{program} is missing"
-        pytest.skip(f"needs {program}")
+    require_installed(program, shutil.which(program))
     return program
 
 

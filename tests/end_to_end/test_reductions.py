@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pytest
 
 import tensorhold
 from arrays import DTYPES, FLOATS, assert_same_bits, sub_arrays
-from servers import Server
+from servers import Server, require_installed
 from trials import assert_matches, is_float, result_type, rounded, widened
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -145,8 +144,7 @@ def test_matmul_keeps_the_precision_of_float32_and_passes_nans_on(trial):
 
 def test_matmul_repeats_its_bits_with_an_openblas_that_is_built_on_openmp():
     folders = list(Path("/usr/lib").glob("*/openblas-openmp"))
-    if not folders and not os.environ.get("TENSORHOLD_TEST_ALL"):
-        pytest.skip("needs libopenblas0-openmp")
+    require_installed("libopenblas0-openmp", folders)
     a = np.random.default_rng(0).standard_normal((1100, 1100), np.float32)
     products = []
     for threads in "1", "2", "4":
