@@ -49,11 +49,20 @@ void encode_strip(Simd simd, const Threshold<T>& given, std::span<const T> eleme
     const std::size_t count = elements.size();
     T* const residual = residuals;
     alignas(64) StripMarks marks;
-    TENSORHOLD_INDEPENDENT
-    for (std::size_t i = 0; i < count; ++i) {
+    const auto encode_at = [&](std::size_t i) {
       marks[i] = threshold.mark(input[i]);
       residual[i] = threshold.shift(input[i], marks[i], -1);
+    };
+    constexpr std::size_t kBlock = 64;
+    std::size_t done = 0;
+    for (; done + kBlock <= count; done += kBlock) {
+      // A few lines at a time, since a burst of these would stall the work.
+      for (std::size_t at = 0; at < kBlock * sizeof(T); at += kLineBytes)
+        prefetch_line<Cache::kSecond>(input + done, kPrefetchDistance + at);
+      TENSORHOLD_INDEPENDENT
+      for (std::size_t i = 0; i < kBlock; ++i) encode_at(done + i);
     }
+    for (; done < count; ++done) encode_at(done);
     std::fill(marks.begin() + count, marks.end(), 0);
     pack<kElementsPerBitmapWord>(marks, code);
   });
@@ -146,7 +155,6 @@ void run(const Processor& processor, const EncodeBitmap& encode) {
             const std::size_t first = word * kElementsPerBitmapWord;
             const std::span input(reinterpret_cast<const T*>(encode.input) + first,
                                   std::min(kStripElements, count - first));
-            prefetch_ahead(input.data(), input.size_bytes());
             const std::span words = code.subspan(word, std::min(kStripWords, end - word));
             if (encode.residual == nullptr) {
               encode_strip(processor.simd, threshold, input, buffer.data(), words);

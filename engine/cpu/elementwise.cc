@@ -7,7 +7,7 @@
 
 #include "engine/core/byte_size.h"
 #include "engine/cpu/kernels.h"
-#include "engine/cpu/prefetch.h"
+#include "engine/cpu/lookahead.h"
 #include "engine/cpu/tile.h"
 #include "engine/cpu/tile_functions.h"
 
@@ -18,18 +18,23 @@ namespace {
 struct Prepared {
   explicit Prepared(const Elementwise& given) : command(given), grid(given.loop) {
     std::size_t outputs = 0;
+    std::size_t loaded_width = 0;
     for (const Step& step : command.program.steps) {
       const bool computes = step.kind == StepKind::kApply || step.kind == StepKind::kSelect;
       const bool stores_previous =
           step.kind == StepKind::kStore && step.x.kind == Ref::Kind::kPrevious;
       if (stores_previous && functions.back() != nullptr) stored_function = functions.size() - 1;
       functions.push_back(computes ? tile_function_for(step) : nullptr);
+      loaded_width += step.kind == StepKind::kLoad ? step.width : 0;
       if (step.kind != StepKind::kStore) continue;
       ++outputs;
       result_bytes += grid.element_count() * step.width;
       is_in_place |= std::ranges::count(command.arrays, command.arrays[step.array]) > 1;
     }
     can_borrow = outputs == 1 || !is_in_place;
+    const std::size_t parts = std::max<std::size_t>(command.program.steps.size() - outputs, 1);
+    lookahead_bytes =
+        kLineBytes * divide_up(loaded_width * grid.tile_elements(), parts * kLineBytes);
   }
 
   const Elementwise& command;
@@ -41,6 +46,8 @@ struct Prepared {
   bool is_in_place = false;
   /// Whether inputs may be read where they lie, since no store changes them before their last use.
   bool can_borrow;
+  /// How much of the inputs' next tiles to ask for between two steps.
+  std::size_t lookahead_bytes;
 };
 
 class Interpreter {
@@ -54,7 +61,7 @@ class Interpreter {
             blocks_for(std::min(prepared.grid.tile_elements(), prepared.grid.element_count())) *
             kBlockElements * (program_.is_wide ? 8 : 4)) {
     // The end of a last block is computed too, though never stored.
-    std::fill_n(memory_.data(), (kFirstSlot + program_.slot_count) * buffer_bytes_, std::byte{0});
+    std::fill_n(buffer(kFirstTurn), (2 + program_.slot_count) * buffer_bytes_, std::byte{0});
   }
 
   void run(const Tile& tile) {
@@ -62,9 +69,11 @@ class Interpreter {
     for (std::size_t i = 0; i < program_.steps.size(); ++i) {
       const Step& step = program_.steps[i];
       if (step.kind == StepKind::kStore) {
+        lookahead_.ask_for_rest();
         tile.store(operand(step.x, 0, step.width), array_of(step), writer_);
         continue;
       }
+      lookahead_.ask_for(prepared_.lookahead_bytes);
       previous_ = compute(tile, step, prepared_.functions[i], place_for(tile, i));
       if (step.slot != Step::kNoSlot) slots_.at(step.slot) = previous_;
     }
@@ -119,7 +128,7 @@ class Interpreter {
     } else {
       const bool may_borrow = prepared_.can_borrow && has_whole_blocks(tile);
       if (const std::byte* whole = tile.find_whole(array_of(step))) {
-        prefetch_ahead(whole, tile.size() * step.width);
+        lookahead_.follow(whole, tile.size() * step.width);
         if (may_borrow) return whole;
       }
       tile.load(simd_, array_of(step), result);
@@ -150,6 +159,7 @@ class Interpreter {
   const Program& program_;
   Simd simd_;
   ResultWriter writer_;
+  Lookahead lookahead_;
   std::size_t buffer_bytes_;
   std::size_t blocks_ = 0;
   const std::byte* previous_ = nullptr;

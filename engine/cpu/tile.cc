@@ -11,8 +11,8 @@
 namespace tensorhold::cpu {
 namespace {
 
-/// Small enough that the memory is kept busy while one tile is computed.
-constexpr std::size_t kRunElements = 512;
+/// Small enough that the values of a short program stay in the first-level cache.
+constexpr std::size_t kRunElements = 1024;
 
 constexpr std::size_t kSquareSide = 64;
 
