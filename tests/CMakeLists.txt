@@ -40,6 +40,7 @@ add_executable(tensorhold-tests
   engine/runtime/model_test.cc
   engine/runtime/name_locks_test.cc
   engine/runtime/requests_test.cc
+  engine/runtime/shortcuts_test.cc
   engine/runtime/spilling_test.cc
   engine/runtime/stripes_test.cc
   engine/snapshot/archive_test.cc

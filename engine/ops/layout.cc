@@ -40,11 +40,10 @@ std::size_t count_of(std::span<const Index> indices) {
 }  // namespace
 
 Layout Layout::dense(const Shape& shape) {
-  Layout layout;
-  for (const std::int64_t extent : shape) layout.axes.push_back({extent, 0});
+  Layout layout{decltype(axes)(shape.size())};
   std::int64_t stride = 1;
   for (std::size_t i = shape.size(); i-- > 0;) {
-    layout.axes[i].stride = stride;
+    layout.axes[i] = {shape[i], stride};
     stride *= std::max<std::int64_t>(shape[i], 1);
   }
   return layout;

@@ -14,14 +14,12 @@ bool is_aligned(const ArrayView& view) {
 }  // namespace
 
 Job::Job(Workspace& workspace, const Call& call, OutputUse use)
-    : workspace_(workspace), call_(call) {
+    : workspace_(workspace), call_(call), inputs_(resolve_inputs(workspace, call.inputs)) {
   std::vector<std::size_t> held(workspace.machine().device_count());
   const auto count = [&](const ArrayView& view) {
     held[view.device()] += std::max<std::size_t>(view.size_bytes(), 1);
   };
-  inputs_.reserve(call.inputs.size());
-  for (const Operand& input : call.inputs)
-    count(inputs_.emplace_back(resolve_input(workspace, input)));
+  for (const ArrayView& input : inputs_) count(input);
   if (use == OutputUse::kUpdate) {
     if (const StoredArray* target = workspace.transaction().find(*call.outputs.front().name())) {
       count(ArrayView::of(target->array));

@@ -15,10 +15,6 @@ ArrayInfo describe_array(const Machine& machine, std::string name, const StoredA
   return info;
 }
 
-Store::Shortcut& Store::shortcut_for(std::string_view name) const {
-  return shortcuts_[std::hash<std::string_view>{}(name) & (shortcuts_.size() - 1)];
-}
-
 Store::Entries Store::entries_of(std::string_view name) const {
   if (!is_group(name)) {
     const auto [first, last] = arrays_.equal_range(name);
@@ -31,14 +27,28 @@ Store::Entries Store::entries_of(std::string_view name) const {
 
 const StoredArray* Store::find(std::string_view name) const {
   const std::scoped_lock lock(mutex_);
-  Shortcut& shortcut = shortcut_for(name);
-  if (shortcut == nullptr || shortcut->first != name) {
+  return find_locked(name);
+}
+
+std::vector<const StoredArray*> Store::find_all(std::span<const std::string_view> names) const {
+  std::vector<const StoredArray*> found(names.size());
+  const std::scoped_lock lock(mutex_);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (!names[i].empty()) found[i] = find_locked(names[i]);
+  }
+  return found;
+}
+
+const StoredArray* Store::find_locked(std::string_view name) const {
+  const Arrays::value_type* entry = shortcuts_.find(name);
+  if (entry == nullptr) {
     const auto found = arrays_.find(name);
     if (found == arrays_.end()) return nullptr;
-    shortcut = &*found;
+    entry = &*found;
+    shortcuts_.add(*entry);
   }
-  shortcut->second.array.buffer->last_use = ++uses_;
-  return &shortcut->second;
+  entry->second.array.buffer->last_use = ++uses_;
+  return &entry->second;
 }
 
 std::vector<NamedArray> Store::members(std::string_view group) const {
@@ -171,11 +181,11 @@ Version Store::commit(Changes changes) noexcept {
   const std::scoped_lock lock(mutex_);
   if (!changes.erased.empty() || !changes.written.empty()) ++commit_count_;
   for (const std::string& name : changes.erased) {
-    shortcut_for(name) = nullptr;
-    if (auto node = arrays_.extract(name)) {
-      tenures_.remove(name, node.mapped().tenure);
-      erased.insert(erased.end(), std::move(node));
-    }
+    const auto entry = arrays_.find(name);
+    if (entry == arrays_.end()) continue;
+    shortcuts_.remove(*entry);
+    tenures_.remove(name, entry->second.tenure);
+    erased.insert(erased.end(), arrays_.extract(entry));
   }
   Version version = 0;
   // The names come in order, so each is likely to belong just after the one before.
@@ -192,8 +202,7 @@ Version Store::commit(Changes changes) noexcept {
       tenures_.remove(name, next->second.tenure);
       std::swap(next++->second, change++->second);
     } else {
-      const auto entry = arrays_.insert(next, changes.written.extract(change++));
-      shortcut_for(entry->first) = &*entry;
+      shortcuts_.add(*arrays_.insert(next, changes.written.extract(change++)));
     }
   }
   tenures_.merge(changes.tenures);

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <ranges>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -22,6 +23,7 @@
 #include "engine/runtime/device_array.h"
 #include "engine/runtime/machine.h"
 #include "engine/runtime/receipts.h"
+#include "engine/runtime/shortcuts.h"
 
 namespace tensorhold {
 
@@ -74,6 +76,10 @@ class Store : Immovable {
   /// appearing.
   const StoredArray* find(std::string_view name) const;
 
+  /// The same for each name; an empty one gets null. Under one lock, their waits for memory
+  /// overlap.
+  std::vector<const StoredArray*> find_all(std::span<const std::string_view> names) const;
+
   /// The arrays that a name stands for, in order. The caller must hold a lock on it, as for `find`.
   std::vector<NamedArray> members(std::string_view group) const;
 
@@ -114,22 +120,19 @@ class Store : Immovable {
   Version commit(Changes changes) noexcept;
 
  private:
-  using Shortcut = const Arrays::value_type*;
   using Entries = std::ranges::subrange<Arrays::const_iterator>;
 
   static Version newest_in(Entries entries);
 
+  const StoredArray* find_locked(std::string_view name) const;
   /// Those that an array's or a group's name stands for.
   Entries entries_of(std::string_view name) const;
-  Shortcut& shortcut_for(std::string_view name) const;
   Version next_version();
 
   const Machine& machine_;
   mutable std::mutex mutex_;
   Arrays arrays_;
-  /// Entries by the hash of their names, where one may displace another. Unlike a full hash table
-  /// it never grows, which a commit could not afford.
-  mutable std::vector<Shortcut> shortcuts_ = std::vector<Shortcut>(std::size_t{1} << 16U);
+  mutable Shortcuts<Arrays::value_type> shortcuts_{std::size_t{1} << 15U};
   TenureIndex tenures_;
   Version last_version_ = 0;
   mutable std::uint64_t uses_ = 0;

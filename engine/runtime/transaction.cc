@@ -97,6 +97,17 @@ const StoredArray& Transaction::read(std::string_view name) {
   return *stored;
 }
 
+std::vector<const StoredArray*> Transaction::read_ahead(std::vector<std::string_view> names) const {
+  for (std::string_view& name : names) {
+    if (find_slot(name) != nullptr || is_temporary(name)) name = {};
+  }
+  std::vector<const StoredArray*> found = store_.find_all(names);
+  for (const StoredArray*& stored : found) {
+    if (stored != nullptr && stored->array.buffer->damaged) stored = nullptr;
+  }
+  return found;
+}
+
 std::vector<NamedArray> Transaction::members(std::string_view group) const {
   std::vector<NamedArray> found;
   if (!is_temporary(group)) found = store_.members(group);

@@ -64,6 +64,10 @@ class Transaction {
   /// Throws kNotFound for a missing array, and kDataLoss for a damaged one.
   const StoredArray& read(std::string_view name);
 
+  /// What `read` gives for each name that is as the store has it, found all at once. The others
+  /// get null, as do empty names and those for which `read` throws.
+  std::vector<const StoredArray*> read_ahead(std::vector<std::string_view> names) const;
+
   /// The arrays in a group, in order; valid until one of them changes. One that is only promised
   /// has no `stored`.
   std::vector<NamedArray> members(std::string_view group) const;

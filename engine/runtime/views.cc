@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -61,6 +62,21 @@ ArrayView resolve_input(Workspace& workspace, const Operand& operand) {
     throw within_view(error, operand);
   }
   return view;
+}
+
+std::vector<ArrayView> resolve_inputs(Workspace& workspace, std::span<const Operand> operands) {
+  std::vector<std::string_view> names(operands.size());
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].name() != nullptr && operands[i].view().empty()) names[i] = *operands[i].name();
+  }
+  const auto found = workspace.transaction().read_ahead(std::move(names));
+  std::vector<ArrayView> views;
+  views.reserve(operands.size());
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    views.push_back(found[i] != nullptr ? ArrayView::of(found[i]->array)
+                                        : resolve_input(workspace, operands[i]));
+  }
+  return views;
 }
 
 ArrayView resolve_output(const ArrayView& whole, const Operand& operand) {

@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "engine/ops/elementwise/graph.h"
 #include "engine/runtime/workspace.h"
@@ -14,6 +15,9 @@ std::string describe_input(const Call& call, std::size_t index);
 
 /// The elements of an input. A scalar becomes an array of rank 0.
 ArrayView resolve_input(Workspace& workspace, const Operand& operand);
+
+/// The same for each, which is quicker where there are many.
+std::vector<ArrayView> resolve_inputs(Workspace& workspace, std::span<const Operand> operands);
 
 /// The elements of `whole` that an output with a view stands for.
 ArrayView resolve_output(const ArrayView& whole, const Operand& operand);

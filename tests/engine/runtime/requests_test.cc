@@ -59,6 +59,17 @@ TEST_F(Requests, TemporariesHideStoredArraysAndAreNotStored) {
   EXPECT_EQ(engine.get("b"), floats({3, 6}));
 }
 
+TEST_F(Requests, OneOpsInputsMayBeStoredNewOrTemporary) {
+  engine.put("t", floats({0}));
+  const Op join{
+      "concat", {"a", "b", "t", Operand("b").subscript({Range{1}}), floats({9})}, {"all"}};
+  expect_error(ErrorCode::kNotFound, "there is no array 't'",
+               [&] { engine.run_request({.ops = {join}, .temporaries = {"t"}}); });
+  engine.run_request(
+      {.ops = {{"negative", {"a"}, {"a"}}, {"add", {"b", 1}, {"t"}}, join}, .temporaries = {"t"}});
+  EXPECT_EQ(engine.get("all"), floats({-1, -2, 3, 6, 4, 7, 6, 9}));
+}
+
 TEST_F(Requests, APreconditionGuardsAWrite) {
   const Request request{.ops = {{"accumulate", {"b"}, {"a"}}},
                         .preconditions = {{"a", engine.stat("a").version}, {"absent", 0}}};
@@ -167,6 +178,8 @@ TEST_F(Requests, AnArrayThatAFailingGpuWasRewritingIsNeverServed) {
   expect_error(ErrorCode::kUnavailable, "injected",
                [&] { engine.run_op({"accumulate", {"b"}, {"a"}}); });
   expect_error(ErrorCode::kDataLoss, "rewriting 'a'", [&] { engine.get("a"); });
+  expect_error(ErrorCode::kDataLoss, "rewriting 'a'",
+               [&] { engine.run_op({"concat", {"b", "a"}, {"c"}}); });
   engine.put("a", floats({5}));
   EXPECT_EQ(engine.get("a"), floats({5}));
 }
