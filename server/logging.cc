@@ -1,5 +1,6 @@
 #include "server/logging.h"
 
+#include <google/protobuf/stubs/common.h>
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
@@ -22,6 +23,10 @@
 #include <grpc/support/log.h>
 #endif
 
+#if GOOGLE_PROTOBUF_VERSION < 4'022'000
+#include <google/protobuf/stubs/logging.h>
+#endif
+
 namespace tensorhold {
 namespace {
 
@@ -41,7 +46,7 @@ class JsonMessage final : public spdlog::custom_flag_formatter {
 
 std::atomic<bool> is_exiting = false;
 
-/// Anyone who connects can make gRPC log, and choose part of the text.
+/// Anyone who connects can make gRPC or protobuf log, and choose part of the text.
 void log_for_grpc(std::string_view text, bool is_fatal) {
   using Clock = std::chrono::steady_clock;
   static std::atomic<Clock::time_point> next_warning;
@@ -77,6 +82,17 @@ void take_over_grpc_log() {
 }
 #endif
 
+/// Later releases log through Abseil.
+void take_over_protobuf_log() {
+#if GOOGLE_PROTOBUF_VERSION < 4'022'000
+  namespace protobuf = google::protobuf;
+  protobuf::SetLogHandler(
+      [](protobuf::LogLevel level, const char* /*file*/, int /*line*/, const std::string& text) {
+        log_for_grpc(text, level == protobuf::LOGLEVEL_FATAL);
+      });
+#endif
+}
+
 }  // namespace
 
 void start_logging(LogFormat format, spdlog::level::level_enum level) {
@@ -88,6 +104,7 @@ void start_logging(LogFormat format, spdlog::level::level_enum level) {
   spdlog::set_formatter(std::move(formatter));
   spdlog::set_level(level);
   take_over_grpc_log();
+  take_over_protobuf_log();
   // gRPC's threads outlast spdlog. This runs before its destructors do.
   std::ignore = std::atexit([] { is_exiting = true; });
 }
