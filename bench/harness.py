@@ -3,7 +3,7 @@
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -19,10 +19,12 @@ from tensorhold.v1 import tensorhold_pb2 as pb
 
 Tensor: TypeAlias = Any
 
-# Each contender is warmed up once and then timed for about this long, within the bounds below.
-SECONDS = 0.3
+# Each contender is warmed up once and then timed for about this long in each turn, within the
+# bounds below.
+SECONDS = 0.1
 MIN_REPEATS = 3
 MAX_REPEATS = 200
+TURNS = 3
 
 
 @dataclass
@@ -59,6 +61,16 @@ def to_numpy(tensor: Tensor) -> Any:  # noqa: ANN401
     if tensor.dtype == torch.bfloat16:
         return tensor.cpu().view(torch.int16).numpy().view(ml_dtypes.bfloat16)
     return tensor.cpu().numpy()
+
+
+def in_turns(clocks: Mapping[str, Callable[[], float]]) -> dict[str, float]:
+    """Returns each clock's median. The quick ones take turns, since a shared machine drifts."""
+    times = {name: [clock()] for name, clock in clocks.items()}
+    for _ in range(TURNS - 1):
+        for name, clock in clocks.items():
+            if times[name][0] < SECONDS / MIN_REPEATS:
+                times[name].append(clock())
+    return {name: statistics.median(taken) for name, taken in times.items()}
 
 
 def median_time(measure: Callable[[int], list[float]]) -> float:

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import json
 import re
 from dataclasses import asdict, dataclass
@@ -15,7 +16,7 @@ import cases_compression
 import cases_elementwise
 import cases_layout
 import chart
-from harness import Bench, Case
+from harness import Bench, Case, in_turns
 
 CASES = cases_across.CASES | cases_elementwise.CASES | cases_layout.CASES | cases_compression.CASES
 
@@ -54,15 +55,18 @@ def measure(bench: Bench, name: str, case: Case, with_peers: bool) -> Row:
     """Checks a case, and then times it and its peers."""
     bench.hold.execute([*case.setup, *case.ops])
     case.check()
-    seconds = bench.time_engine(case)
-    of_copy = bench.time_copy(case.moved_bytes) / seconds
+    clocks = {
+        "ours": functools.partial(bench.time_engine, case),
+        "copy": functools.partial(bench.time_copy, case.moved_bytes),
+    }
+    for peer, work in case.peers.items():
+        if with_peers and (peer != "NumPy" or not bench.on_gpu):
+            clocks[peer] = functools.partial(bench.time_peer, work, case.setup_peers)
+    peers = in_turns(clocks)
+    seconds = peers.pop("ours")
+    of_copy = peers.pop("copy") / seconds
     if not with_peers:
         return Row(name, seconds, of_copy, {}, [])
-    peers = {
-        peer: bench.time_peer(work, case.setup_peers)
-        for peer, work in case.peers.items()
-        if peer != "NumPy" or not bench.on_gpu
-    }
     peers |= {peer: bench.time_program(program) for peer, program in case.programs.items()}
 
     least_of_copy, ahead = case.of_copy, case.ahead
