@@ -4,6 +4,8 @@ add_library(tensorhold_client
   cpp/cluster.cc
   cpp/connection.cc
   cpp/dialer.cc
+  cpp/express_line.cc
+  cpp/express_pool.cc
   cpp/expression.cc
   cpp/pipeline.cc
   cpp/pipeline_stream.cc

@@ -23,5 +23,6 @@ endfunction()
 
 tensorhold_add_stubs(tensorhold_stubs tensorhold/v1/tensorhold)
 
-add_library(tensorhold_wire credentials.cc decode.cc encode.cc handover.cc parcel.cc)
+add_library(tensorhold_wire
+  credentials.cc decode.cc encode.cc endpoints.cc handover.cc parcel.cc stream_socket.cc)
 target_link_libraries(tensorhold_wire PUBLIC tensorhold_core tensorhold_stubs PRIVATE OpenSSL::Crypto)

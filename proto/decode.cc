@@ -74,14 +74,18 @@ Range range_of(const v1::Range& message) {
 
 Arity arity_of(const v1::Arity& message) { return {message.min(), message.max()}; }
 
+Error error_of(int code, const std::string& message) {
+  const bool is_standard = code > grpc::OK && code <= grpc::UNAUTHENTICATED;
+  return {is_standard ? static_cast<ErrorCode>(code) : ErrorCode::kUnknown, message};
+}
+
 }  // namespace
 
 Error decode(const grpc::Status& status) {
-  const bool is_standard =
-      status.error_code() > grpc::OK && status.error_code() <= grpc::UNAUTHENTICATED;
-  return {is_standard ? static_cast<ErrorCode>(status.error_code()) : ErrorCode::kUnknown,
-          status.error_message()};
+  return error_of(status.error_code(), status.error_message());
 }
+
+Error decode(const v1::Failure& failure) { return error_of(failure.code(), failure.message()); }
 
 ArraySpec decode(const v1::ArraySpec& spec) {
   try {

@@ -84,6 +84,13 @@ grpc::Status encode(const Error& error) {
   return {static_cast<grpc::StatusCode>(error.code()), error.what()};
 }
 
+v1::Failure encode_failure(const Error& error) {
+  v1::Failure message;
+  message.set_code(static_cast<int>(error.code()));
+  message.set_message(error.what());
+  return message;
+}
+
 v1::ArraySpec encode(const ArraySpec& spec) {
   v1::ArraySpec message;
   message.set_name(spec.name);

@@ -31,6 +31,7 @@ inline std::span<const std::byte> bytes_of(const std::string& data) {
 }
 
 grpc::Status encode(const Error& error);
+v1::Failure encode_failure(const Error& error);
 v1::ArraySpec encode(const ArraySpec& spec);
 v1::ArrayInfo encode(const ArrayInfo& info);
 v1::GroupInfo encode(const GroupInfo& info);
@@ -63,6 +64,7 @@ void encode(const Response& response, v1::ExecuteResponse& message);
 
 /// For a status that is not OK.
 Error decode(const grpc::Status& status);
+Error decode(const v1::Failure& failure);
 ArraySpec decode(const v1::ArraySpec& spec);
 ArrayInfo decode(const v1::ArrayInfo& info);
 GroupInfo decode(const v1::GroupInfo& info);

@@ -7,6 +7,10 @@ add_library(tensorhold_server
   call.cc
   cluster_calls.cc
   exchange.cc
+  express_call.cc
+  express_calls.cc
+  express_connection.cc
+  express_server.cc
   flags.cc
   get_call.cc
   grpc_server.cc
@@ -25,8 +29,10 @@ add_library(tensorhold_server
   shared_memories.cc
   side_job.cc
   snapshots.cc
+  socket_watcher.cc
   state_metrics.cc
   stripe_calls.cc
+  stripes.cc
   tokens.cc
   unary_calls.cc
   wait_call.cc

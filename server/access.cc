@@ -7,13 +7,13 @@
 
 #include "engine/core/fail.h"
 #include "proto/credentials.h"
-#include "server/addresses.h"
+#include "proto/endpoints.h"
 
 namespace tensorhold {
 namespace {
 
 void check_exposure(const AccessOptions& options, const std::string& address) {
-  if (is_local(address) || !options.tls_client_ca.empty()) return;
+  if (wire::is_local(address) || !options.tls_client_ca.empty()) return;
   if (!options.token_file.empty()) {
     if (options.tls_cert.empty())
       spdlog::warn("without --tls-cert, tokens and arrays reach {} unencrypted", address);

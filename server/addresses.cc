@@ -1,77 +1,42 @@
 #include "server/addresses.h"
 
-#include <netdb.h>
-#include <netinet/in.h>
 #include <sys/un.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <charconv>
-#include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <filesystem>
-#include <memory>
 #include <string_view>
 
 #include "engine/core/descriptor.h"
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
+#include "proto/endpoints.h"
 
 namespace tensorhold {
 namespace {
 
-constexpr std::string_view kUnix = "unix:";
-
-Endpoint endpoint_at(const std::string& path) {
-  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+void check_socket_path(const std::string& path) {
+  constexpr std::size_t kMaxBytes = sizeof(sockaddr_un::sun_path) - 1;
   // Clients read the address as a URI.
-  if (path.empty() || path.size() >= sizeof address.sun_path || path.starts_with("//") ||
+  if (path.empty() || path.size() > kMaxBytes || path.starts_with("//") ||
       path.find_first_of("%?#") != std::string::npos) {
     reject("the path of a socket has 1 to {} bytes, and none of %, ? and #; {} will not do",
-           sizeof address.sun_path - 1, quote(path));
+           kMaxBytes, quote(path));
   }
-  std::ranges::copy(path, std::begin(address.sun_path));
-  Endpoint endpoint{.size = sizeof address};
-  std::memcpy(&endpoint.storage, &address, sizeof address);
-  return endpoint;
-}
-
-void check_socket_path(const std::string& path) {
-  Endpoint endpoint = endpoint_at(path);
   std::error_code unreadable;
   const auto status = std::filesystem::status(path, unreadable);
   if (!exists(status)) return;
   if (!is_socket(status)) reject("{} exists, and is not a socket", quote(path));
 
+  wire::Endpoint endpoint = wire::resolve("unix:" + path).at(0);
   const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (connect(probe.number(), endpoint.get(), endpoint.size) == 0 || errno != ECONNREFUSED) {
     fail(ErrorCode::kUnavailable, "cannot listen on {}: another program does", quote(path));
   }
 }
 
-bool is_local_endpoint(const Endpoint& endpoint) {
-  constexpr std::uint8_t kLoopbackNetwork = 127;
-  const auto& v4 = reinterpret_cast<const sockaddr_in&>(endpoint.storage);
-  const auto& v6 = reinterpret_cast<const sockaddr_in6&>(endpoint.storage);
-  switch (endpoint.family()) {
-    case AF_INET: return ntohl(v4.sin_addr.s_addr) >> 24U == kLoopbackNetwork;
-    case AF_INET6: return IN6_IS_ADDR_LOOPBACK(&v6.sin6_addr);
-    default: return endpoint.family() == AF_UNIX;
-  }
-}
-
-static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
-
 }  // namespace
-
-std::uint16_t Endpoint::port() const {
-  return family() == AF_UNIX ? 0 : ntohs(reinterpret_cast<const sockaddr_in&>(storage).sin_port);
-}
-
-void Endpoint::set_port(std::uint16_t port) {
-  reinterpret_cast<sockaddr_in&>(storage).sin_port = htons(port);
-}
 
 void check_tcp_address(const std::string& address) {
   const std::size_t colon = address.rfind(':');
@@ -85,46 +50,12 @@ void check_tcp_address(const std::string& address) {
 }
 
 void check_grpc_address(const std::string& address) {
-  const auto path = socket_path(address);
+  const auto path = wire::socket_path(address);
   path ? check_socket_path(*path) : check_tcp_address(address);
 }
 
-std::optional<std::string> socket_path(const std::string& address) {
-  if (!address.starts_with(kUnix)) return std::nullopt;
-  return address.substr(kUnix.size() + (address.starts_with("unix:///") ? 2 : 0));
-}
-
-std::vector<Endpoint> resolve(const std::string& address) {
-  if (const auto path = socket_path(address)) return {endpoint_at(*path)};
-  const std::size_t colon = address.rfind(':');
-  std::string host = address.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* first = nullptr;
-  if (getaddrinfo(host.c_str(), address.substr(colon + 1).c_str(), &hints, &first) != 0) return {};
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
-
-  std::vector<Endpoint> endpoints;
-  for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
-    // A hosts file may list an address twice.
-    const auto is_same = [&](const Endpoint& other) {
-      return std::memcmp(&other.storage, each->ai_addr, each->ai_addrlen) == 0;
-    };
-    if (std::ranges::any_of(endpoints, is_same)) continue;
-    endpoints.push_back({.size = each->ai_addrlen});
-    std::memcpy(&endpoints.back().storage, each->ai_addr, each->ai_addrlen);
-  }
-  return endpoints;
-}
-
-bool is_local(const std::string& address) {
-  const std::vector<Endpoint> endpoints = resolve(address);
-  return !endpoints.empty() && std::ranges::all_of(endpoints, is_local_endpoint);
-}
-
 std::string with_port(const std::string& address, int port) {
-  if (address.starts_with(kUnix)) return address;
+  if (wire::socket_path(address)) return address;
   return fmt::format("{}:{}", address.substr(0, address.rfind(':')), port);
 }
 

@@ -1,22 +1,13 @@
 #include "server/admission.h"
 
-#include <string_view>
 #include <thread>
 #include <utility>
 
-#include "proto/credentials.h"
 #include "server/tickets.h"
 
 namespace tensorhold {
 
-Admission Gate::admit(const grpc::ServerContext& context, Method method,
-                      std::size_t request_bytes) {
-  std::string_view authorization;
-  if (tokens_.are_required()) {
-    const auto& metadata = context.client_metadata();
-    if (const auto found = metadata.find(wire::kAuthorization); found != metadata.end())
-      authorization = {found->second.data(), found->second.size()};
-  }
+Admission Gate::admit(std::string_view authorization, Method method, std::size_t request_bytes) {
   std::shared_ptr<const Permit> permit = tokens_.authenticate(authorization);
   Quota::Share presence(present_, 1);
   if (is_closed_) throw server_stopping();

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <grpcpp/server_context.h>
-
 #include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <limits>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include "engine/core/immovable.h"
 #include "engine/core/quota.h"
@@ -22,10 +21,16 @@ struct Admission {
   Method method;
   /// Of the memory that messages and their descriptions take.
   Quota::Share bytes;
-  /// Lasts until gRPC is done with the call, while the others go as it finishes.
+  /// Lasts until the call has been answered, while the others go as it finishes.
   Quota::Share presence;
   std::shared_ptr<const Permit> permit{};
   std::optional<Quota::Share> place{};
+
+  /// Makes room for others, as the call finishes.
+  void leave() {
+    place.reset();
+    bytes.shrink_to(0);
+  }
 };
 
 /// Lets in the calls that have a token, while there is room for them. Calls that mostly wait have
@@ -50,7 +55,7 @@ class Gate : Immovable {
         stripe_bytes_("bytes of requests for stripes", limits.bytes / 4) {}
 
   /// Throws kUnauthenticated or kResourceExhausted; or kUnavailable once it has closed.
-  Admission admit(const grpc::ServerContext& context, Method method, std::size_t request_bytes);
+  Admission admit(std::string_view authorization, Method method, std::size_t request_bytes);
 
   /// For a call that is only to be told why it was refused.
   Admission turn_away(Method method) {

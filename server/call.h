@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <stop_token>
+#include <string>
 #include <type_traits>
 #include <utility>
 
@@ -46,6 +47,8 @@ struct Backend {
   Snapshots* snapshots;
   /// Null without an interface for them.
   Clusters* clusters;
+  /// Empty if the server takes no express connections.
+  std::string express_id;
   /// Signals that the server is stopping, to the calls that would never end by themselves.
   std::stop_token stopping;
 
@@ -69,8 +72,22 @@ grpc::Status conclude(Metrics& metrics, Method method, std::chrono::steady_clock
 /// About the memory that these take.
 std::size_t weigh(std::span<const ArrayInfo> arrays);
 
-/// One call of the service. Its exchange destroys it at any moment after it finishes, so finishing
-/// is the last thing that a step does.
+/// Decodes a request, and gives its id to the caller's prefix.
+inline Request decode_for(const Permit& permit, const v1::ExecuteRequest& message) {
+  Request request = wire::decode(message);
+  permit.confine(request.request_id);
+  return request;
+}
+
+/// Engine::submit, which throws unless the caller may run the task.
+template <class T, class Done>
+void submit_for(const Permit& permit, Engine& engine, Task<T> task, Done done) {
+  permit.check(task.claims);
+  engine.submit(std::move(task), std::move(done));
+}
+
+/// One call of the service through gRPC. Its exchange destroys it at any moment after it finishes,
+/// so finishing is the last thing that a step does.
 class ServerCall : public Reactor {
  public:
   explicit ServerCall(Opening opening) : opening_(std::move(opening)) {}
@@ -98,12 +115,6 @@ class ServerCall : public Reactor {
     Message message;
     take_request(message);
     return message;
-  }
-
-  Request decode(const v1::ExecuteRequest& message) const {
-    Request request = wire::decode(message);
-    permit().confine(request.request_id);
-    return request;
   }
 
   /// Signals that the client has gone, or that its deadline has passed.
@@ -152,8 +163,7 @@ class ServerCall : public Reactor {
   /// Hands `task` to the engine if the caller may run it, and then attempts `next` with its result.
   template <class T, class Next>
   void after(Task<T> task, Next next) {
-    permit().check(task.claims);
-    backend().engine.submit(std::move(task), then<T>(std::move(next)));
+    submit_for(permit(), backend().engine, std::move(task), then<T>(std::move(next)));
   }
 
   WorkerPool& movers() const {
@@ -192,8 +202,7 @@ class ServerCall : public Reactor {
  private:
   grpc::Status close(const std::optional<Error>& failure) {
     release();
-    opening_.admission.place.reset();
-    opening_.admission.bytes.shrink_to(0);
+    opening_.admission.leave();
     return conclude(backend().metrics, opening_.admission.method, start_, failure);
   }
 

@@ -149,6 +149,10 @@ std::variant<Flags, int> parse_flags(int argc, const char* const* argv) {
   add_flag(app, "shared-memory", "on|off",
            "Whether clients on this machine may move arrays through shared memory (default on)",
            [&](Text text) { flags.server.offers_shared_memory = parse_switch(text); });
+  add_flag(
+      app, "express", "on|off",
+      "Whether clients may use express connections beside gRPC's (default on, but off with TLS)",
+      [&](Text text) { flags.server.offers_express = parse_switch(text); });
   add_flag(app, "metrics-listen", "HOST:PORT",
            "Where to serve Prometheus metrics (default nowhere)",
            [&](Text text) { flags.server.metrics_listen = text; });

@@ -20,7 +20,8 @@ constexpr int kMaxRequestBytes = 64 * kMiB;
 
 /// A client with a call open is pinged after this long without a word, and given as long again to
 /// answer. That ends the sessions, waits and uploads of one whose machine has vanished.
-constexpr int kKeepaliveMilliseconds = 30'000;
+constexpr std::chrono::seconds kKeepalive{30};
+constexpr int kKeepaliveMilliseconds = std::chrono::milliseconds(kKeepalive).count();
 
 /// Where there are only health checks, they may wait this long.
 constexpr std::chrono::milliseconds kNapBetweenProbes{50};
@@ -48,10 +49,10 @@ void configure(grpc::ServerBuilder& builder) {
 
 GrpcServer::GrpcServer(const std::vector<std::string>& addresses,
                        const std::shared_ptr<grpc::ServerCredentials>& credentials,
-                       RawService* service)
-    : health_(make_health_service(not_serving_.get_token())) {
+                       RawService* service, ExpressServer* express)
+    : express_(express), health_(make_health_service(not_serving_.get_token())) {
   for (const std::string& address : addresses) {
-    listeners_.emplace_back(address, std::chrono::milliseconds(kKeepaliveMilliseconds));
+    listeners_.emplace_back(address, kKeepalive);
   }
   wire::keep_grpc_running();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -80,12 +81,20 @@ void GrpcServer::start_serving(RawService* service) {
   if (service != nullptr) service->serve(*switchboard_);
   for (Listener& listener : listeners_) {
     listener.start([this](const Descriptor& listening, Descriptor connection) {
-      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters{
-          listening.number(), connection.release(), {}};
-      switchboard_->pollers.call_all();  // For its handshake.
-      acceptor_->HandleNewConnection(&parameters);
+      const auto hand_on = [this, number = listening.number()](Descriptor socket) {
+        accept(number, std::move(socket));
+      };
+      if (express_ == nullptr) return hand_on(std::move(connection));
+      express_->take(std::move(connection), hand_on);
     });
   }
+}
+
+void GrpcServer::accept(int listening, Descriptor connection) {
+  grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters{
+      listening, connection.release(), {}};
+  switchboard_->pollers.call_all();  // For its handshake.
+  acceptor_->HandleNewConnection(&parameters);
 }
 
 GrpcServer::~GrpcServer() { shut_down(std::chrono::system_clock::now()); }
@@ -98,6 +107,7 @@ std::vector<std::string> GrpcServer::addresses() const {
 
 void GrpcServer::shut_down(std::chrono::system_clock::time_point deadline) {
   stop_listening();
+  if (express_ != nullptr) express_->close();
   server_->Shutdown(deadline);
   switchboard_->await_last_exchange();
 }

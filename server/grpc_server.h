@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "engine/core/immovable.h"
+#include "server/express_server.h"
 #include "server/listener.h"
 #include "server/raw_service.h"
 
@@ -19,9 +20,11 @@ namespace tensorhold {
 /// Serves gRPC's health and reflection services, and perhaps one more, on checked addresses.
 class GrpcServer : Immovable {
  public:
-  /// `service` may be null, and must outlive it.
+  /// `service` and `express` may be null, and must outlive it. The latter sees each connection
+  /// first.
   GrpcServer(const std::vector<std::string>& addresses,
-             const std::shared_ptr<grpc::ServerCredentials>& credentials, RawService* service);
+             const std::shared_ptr<grpc::ServerCredentials>& credentials, RawService* service,
+             ExpressServer* express = nullptr);
 
   /// Cancels the calls that are left.
   ~GrpcServer();
@@ -37,7 +40,9 @@ class GrpcServer : Immovable {
 
  private:
   void start_serving(RawService* service);
+  void accept(int listening, Descriptor connection);
 
+  ExpressServer* express_;
   std::stop_source not_serving_;
   std::unique_ptr<RawService> health_;
   // gRPC needs the queue for as long as the server, and the server until the queue is drained.

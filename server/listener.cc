@@ -15,13 +15,14 @@
 
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
+#include "proto/endpoints.h"
 #include "server/addresses.h"
 
 namespace tensorhold {
 namespace {
 
 /// Returns 0, or the cause of the failure. The endpoint gets the port that was bound.
-int listen_on(Endpoint& endpoint, std::chrono::milliseconds patience,
+int listen_on(wire::Endpoint& endpoint, std::chrono::seconds patience,
               std::vector<Descriptor>& sockets) {
   Descriptor made(socket(endpoint.family(), SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!made) return errno;
@@ -31,7 +32,10 @@ int listen_on(Endpoint& endpoint, std::chrono::milliseconds patience,
   };
   set(SOL_SOCKET, SO_REUSEADDR, 1);
   set(IPPROTO_TCP, TCP_NODELAY, 1);
-  set(IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(patience.count()));
+  set(IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(std::chrono::milliseconds(patience).count()));
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, static_cast<int>(patience.count()));
+  set(IPPROTO_TCP, TCP_KEEPINTVL, static_cast<int>(patience.count()));
   set(IPPROTO_IPV6, IPV6_V6ONLY, 0);
   if (bind(made.number(), endpoint.get(), endpoint.size) != 0 ||
       listen(made.number(), SOMAXCONN) != 0 ||
@@ -49,16 +53,16 @@ std::string describe(int cause) {
 
 }  // namespace
 
-Listener::Listener(const std::string& address, std::chrono::milliseconds patience)
+Listener::Listener(const std::string& address, std::chrono::seconds patience)
     : wakeup_(eventfd(0, EFD_CLOEXEC)) {
   if (!wakeup_) fail_with_errno(ErrorCode::kResourceExhausted, "listen");
-  if (const auto path = socket_path(address)) {
+  if (const auto path = wire::socket_path(address)) {
     check_grpc_address(address);  // Whatever is there is the socket of a server that has died.
     unlink(path->c_str());
   }
   int cause = 0;
   std::uint16_t port = 0;
-  for (Endpoint& endpoint : resolve(address)) {
+  for (wire::Endpoint& endpoint : wire::resolve(address)) {
     if (port != 0) endpoint.set_port(port);
     cause = listen_on(endpoint, patience, sockets_);
     if (cause == 0) port = endpoint.port();
@@ -75,7 +79,7 @@ Listener::Listener(const std::string& address, std::chrono::milliseconds patienc
 }
 
 Listener::~Listener() {
-  if (const auto path = socket_path(address_)) unlink(path->c_str());
+  if (const auto path = wire::socket_path(address_)) unlink(path->c_str());
 }
 
 void Listener::start(Accept accept) {

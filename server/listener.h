@@ -19,8 +19,9 @@ class Listener : Immovable {
  public:
   using Accept = std::function<void(const Descriptor& listening, Descriptor connection)>;
 
-  /// Binds a checked address. A connection ends when its data goes unacknowledged for `patience`.
-  Listener(const std::string& address, std::chrono::milliseconds patience);
+  /// Binds a checked address. A connection ends when its data goes unacknowledged for `patience`;
+  /// and an idle one is probed that often.
+  Listener(const std::string& address, std::chrono::seconds patience);
   ~Listener();
 
   /// With the port that was bound.

@@ -62,7 +62,8 @@ class PipelineCall final : public ReadingCall {
       start_ = Clock::now();
       v1::PipelineResult outcome;
       try {
-        Task<Response> task = engine.execute(decode(received_.requests(next_)), cancellation());
+        Task<Response> task =
+            engine.execute(decode_for(permit(), received_.requests(next_)), cancellation());
         permit().check(task.claims);
         const auto response = start_ < stay_until ? engine.try_run(task) : std::nullopt;
         if (!response) return submit(std::move(task));
@@ -97,10 +98,9 @@ class PipelineCall final : public ReadingCall {
   }
 
   v1::PipelineResult outcome_of(const Error& error) const {
-    const grpc::Status status = conclude(backend().metrics, Method::kExecute, start_, error);
+    conclude(backend().metrics, Method::kExecute, start_, error);
     v1::PipelineResult outcome;
-    outcome.mutable_failure()->set_code(status.error_code());
-    outcome.mutable_failure()->set_message(status.error_message());
+    *outcome.mutable_failure() = wire::encode_failure(error);
     return outcome;
   }
 

@@ -10,6 +10,7 @@
 #include "proto/parcel.h"
 #include "proto/wire.h"
 #include "server/calls.h"
+#include "server/stripes.h"
 
 namespace tensorhold {
 
@@ -54,13 +55,9 @@ class SendingCall : public ServerCall {
   }
 
  private:
-  /// Each fetch takes a change of threads and a wait for the device, whatever its size.
-  static constexpr std::size_t kMessagesPerFetch = 4;
-
   void fetch() {
-    const std::size_t count = backend().engine.is_short_of_staging() ? 1 : kMessagesPerFetch;
-    const std::size_t size = std::min(stripe_->remaining(), count * wire::kChunkBytes);
-    std::ranges::move(stripe_->lend(size), std::back_inserter(unsent_));
+    std::ranges::move(stripe_->lend(bytes_to_stage(backend(), *stripe_)),
+                      std::back_inserter(unsent_));
   }
 
   /// Takes one message's worth from what has been fetched.

@@ -8,9 +8,11 @@
 #include <utility>
 
 #include "engine/core/byte_size.h"
+#include "engine/core/random_id.h"
 #include "server/addresses.h"
 #include "server/call.h"
 #include "server/clusters.h"
+#include "server/express_server.h"
 #include "server/grpc_server.h"
 #include "server/service.h"
 #include "server/snapshots.h"
@@ -38,6 +40,10 @@ std::unique_ptr<Clusters> open_clusters(const ServerOptions& options) {
   return std::make_unique<Clusters>(options.cluster_interface);
 }
 
+std::string make_express_id(const ServerOptions& options) {
+  return options.offers_express && options.access.tls_cert.empty() ? random_id() : "";
+}
+
 }  // namespace
 
 struct Server::Parts {
@@ -58,6 +64,7 @@ struct Server::Parts {
                 shared_memories,
                 snapshots.get(),
                 clusters.get(),
+                make_express_id(options),
                 stopping.get_token()} {}
 
   void report_not_serving() const {
@@ -78,6 +85,8 @@ struct Server::Parts {
   std::stop_source stopping;
   Backend backend;
   std::unique_ptr<RawService> service = make_service(backend);
+  std::unique_ptr<ExpressServer> express =
+      backend.express_id.empty() ? nullptr : std::make_unique<ExpressServer>(backend);
   std::unique_ptr<GrpcServer> grpc;
   /// Null unless it was asked for.
   std::unique_ptr<GrpcServer> health;
@@ -95,7 +104,8 @@ Server::Server(Engine& engine, const ServerOptions& options) : grace_period_(opt
     metrics_address_ =
         with_port(options.metrics_listen, parts_->metrics.serve(options.metrics_listen));
   }
-  parts_->grpc = std::make_unique<GrpcServer>(options.listen, credentials, parts_->service.get());
+  parts_->grpc = std::make_unique<GrpcServer>(options.listen, credentials, parts_->service.get(),
+                                              parts_->express.get());
   addresses_ = parts_->grpc->addresses();
   if (!options.health_listen.empty()) {
     parts_->health = std::make_unique<GrpcServer>(std::vector{options.health_listen},

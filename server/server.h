@@ -23,6 +23,8 @@ struct ServerOptions {
   /// How long a stop lets calls in progress go on before it cancels them.
   std::chrono::seconds grace_period{10};
   bool offers_shared_memory = true;
+  /// A server with TLS offers none, whatever this says.
+  bool offers_express = true;
   AccessOptions access{};
   /// Empty for no snapshots.
   std::string data_dir{};

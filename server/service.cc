@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <exception>
 #include <string>
+#include <string_view>
 
 #include "engine/core/fail.h"
+#include "proto/credentials.h"
 #include "server/calls.h"
 #include "tensorhold/v1/tensorhold.grpc.pb.h"
 
@@ -46,11 +48,19 @@ Method find_method(const std::string& name) {
   return static_cast<Method>(found - kMethodNames.begin());
 }
 
-/// Every call comes through here.
+std::string_view authorization_of(Exchange& exchange) {
+  const auto& metadata = exchange.context().client_metadata();
+  const auto found = metadata.find(wire::kAuthorization);
+  if (found == metadata.end()) return {};
+  return {found->second.data(), found->second.size()};
+}
+
+/// Every call of gRPC comes through here.
 void admit(Backend& backend, Method method, Exchange& exchange) {
   try {
-    start_of(method)({backend, exchange,
-                      backend.gate.admit(exchange.context(), method, exchange.request().Length())});
+    start_of(method)(
+        {backend, exchange,
+         backend.gate.admit(authorization_of(exchange), method, exchange.request().Length())});
   } catch (const std::exception& exception) {
     exchange.make_reactor<ServerCall>(Opening{backend, exchange, backend.gate.turn_away(method)})
         .finish(to_error(exception));

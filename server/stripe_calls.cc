@@ -1,6 +1,4 @@
-// The calls that move one stripe of a transfer that another call holds open.
-#include <algorithm>
-#include <deque>
+// gRPC's calls that move one stripe of a transfer that another call holds open.
 #include <memory>
 #include <optional>
 #include <utility>
@@ -8,22 +6,10 @@
 #include "engine/core/fail.h"
 #include "server/reading_call.h"
 #include "server/sending_call.h"
+#include "server/stripes.h"
 
 namespace tensorhold {
 namespace {
-
-/// A longer copy would keep a thread from other stripes, and a GPU's copy engine from small
-/// requests.
-constexpr std::size_t kMaxCopyBytes = 8 * kMiB;
-
-std::shared_ptr<Cargo> cargo_of(const auto& call, const v1::Stripe& stripe) {
-  return call.backend().transfers.at(stripe.ticket(), call.permit().holder);
-}
-
-std::unique_ptr<Stripe> open_stripe(const auto& call, const v1::Stripe& stripe) {
-  return std::make_unique<Stripe>(cargo_of(call, stripe),
-                                  ByteRange{stripe.offset(), stripe.size_bytes()});
-}
 
 /// While the device takes one message from staging memory, the next is copied there.
 class WriteStripeCall final : public ReadingCall {
@@ -54,7 +40,7 @@ class WriteStripeCall final : public ReadingCall {
     if (parcel_->fields().has_stripe() == (stripe_ != nullptr)) {
       reject("the first message of a stripe, and no other, must describe it");
     }
-    if (!stripe_) stripe_ = open_stripe(*this, parcel_->fields().stripe());
+    if (!stripe_) stripe_ = open_stripe(backend(), permit(), parcel_->fields().stripe());
   }
 
   void write_slowly() {
@@ -98,7 +84,7 @@ class ReadStripeCall final : public SendingCall<v1::ReadStripeResponse> {
   void open() {
     exchange().expect_bulk();
     offload([this, request = take_request<v1::ReadStripeRequest>()] {
-      send({}, open_stripe(*this, request.stripe()));
+      send({}, open_stripe(backend(), permit(), request.stripe()));
     });
   }
 };
@@ -109,53 +95,22 @@ class CopyStripeCall final : public ServerCall {
   using ServerCall::ServerCall;
 
   void open() {
-    offload([this] { start(take_request<v1::CopyStripeRequest>()); });
+    offload([this] {
+      copy_ =
+          std::make_unique<SharedCopy>(backend(), permit(), take_request<v1::CopyStripeRequest>());
+      copy_more();
+    });
   }
 
  private:
-  void start(const v1::CopyStripeRequest& request) {
-    const bool is_upload =
-        cargo_of(*this, request.stripe())->direction() == Cargo::Direction::kUpload;
-    path_ = is_upload ? DataPath::kSharedPut : DataPath::kSharedGet;
-    stripe_ = open_stripe(*this, request.stripe());
-    std::size_t size = 0;
-    for (const v1::SharedRange& range : request.ranges()) {
-      ranges_.emplace_back(backend().shared_memories.at(range.ticket(), permit().holder),
-                           ByteRange{range.offset(), range.size_bytes()}, !is_upload);
-      size += range.size_bytes();
-    }
-    if (size != stripe_->remaining()) {
-      reject("the stripe has {} bytes, and its ranges have {}", stripe_->remaining(), size);
-    }
-    copy_more();
-  }
-
   void copy_more() {
-    if (cancellation().stop_requested()) fail(ErrorCode::kCancelled, "the stripe was cancelled");
-    for (std::size_t allowed = kMaxCopyBytes; allowed > 0 && !ranges_.empty();) {
-      const WritableBytes rest = ranges_.front().bytes().subspan(copied_);
-      const std::size_t size = std::min(rest.size(), allowed);
-      stripe_->copy(rest.first(size), ranges_.front().is_pinned());
-      backend().engine.activity().record_bytes(path_, size);
-      allowed -= size;
-      copied_ = size < rest.size() ? copied_ + size : 0;
-      if (size == rest.size()) ranges_.pop_front();
-    }
-    if (!ranges_.empty()) return offload([this] { copy_more(); });
-    stripe_->finish();
-    respond(v1::CopyStripeResponse());
+    if (copy_->take_turn(cancellation())) return respond(v1::CopyStripeResponse());
+    offload([this] { copy_more(); });
   }
 
-  void release() override {
-    stripe_.reset();
-    ranges_.clear();
-  }
+  void release() override { copy_.reset(); }
 
-  DataPath path_{};
-  std::unique_ptr<Stripe> stripe_;
-  std::deque<SharedRange> ranges_;
-  /// Of the first range.
-  std::size_t copied_ = 0;
+  std::unique_ptr<SharedCopy> copy_;
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ class ExecuteCall final : public ServerCall {
   void open() {
     const wire::InArena<v1::ExecuteRequest> message;
     take_request(*message);
-    const auto request = std::make_shared<const Request>(decode(*message));
+    const auto request = std::make_shared<const Request>(decode_for(permit(), *message));
     // This keeps the request, so that taking it apart comes after the reply.
     after(backend().engine.execute(request, cancellation()),
           [this, request](const Response& result) {
@@ -87,6 +87,7 @@ class ServerInfoCall final : public ServerCall {
     info.prefix = permit().prefix;
     v1::GetServerInfoResponse response = wire::encode(info);
     response.set_shared_memory_socket(backend().shared_memories.socket_name());
+    response.set_express_id(backend().express_id);
     respond(response);
   }
 };

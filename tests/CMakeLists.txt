@@ -48,7 +48,9 @@ add_executable(tensorhold-tests
   proto/enums_test.cc
   server/cluster_test.cc
   server/device_failure_test.cc
+  server/express_test.cc
   server/pollers_test.cc
+  server/socket_watcher_test.cc
   server/stop_test.cc)
 target_link_libraries(tensorhold-tests PRIVATE
   tensorhold_test_support tensorhold_server tensorhold_cli tensorhold_wire GTest::gtest_main)

@@ -50,6 +50,10 @@ Each subcommand has its own --help, and so has each op: tensorhold run average -
                     "Whether to use it, if the server is on this machine (default on)")
         ->type_name("on|off")
         ->envname("TENSORHOLD_SHARED_MEMORY");
+    app_.add_option("--express", client_.express,
+                    "Whether to use express connections, if the server takes them (default on)")
+        ->type_name("on|off")
+        ->envname("TENSORHOLD_EXPRESS");
     add_credentials();
     add_put();
     add_get();

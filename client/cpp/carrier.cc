@@ -45,7 +45,7 @@ void retry_if_forgotten(const std::function<void()>& move) {
   }
 }
 
-class NetworkCarrier final : public Carrier {
+class GrpcCarrier : public Carrier {
  public:
   using Carrier::Carrier;
 
@@ -87,6 +87,36 @@ class NetworkCarrier final : public Carrier {
   }
 
   std::vector<std::vector<std::byte>> buffers_{lanes()};
+};
+
+/// A stripe that can have no express connection takes gRPC's.
+class ExpressCarrier final : public GrpcCarrier {
+ public:
+  using GrpcCarrier::GrpcCarrier;
+
+  void write(std::size_t lane, std::size_t offset, const ReadableTape& data) override {
+    const bool has_moved = try_express([&](ExpressLine& line) {
+      line.write_stripe(describe(offset, data.size()), data, deadline());
+    });
+    if (!has_moved) GrpcCarrier::write(lane, offset, data);
+  }
+
+  void read(std::size_t lane, std::size_t offset, const WritableTape& data) override {
+    const bool has_moved = try_express([&](ExpressLine& line) {
+      line.read_stripe(describe(offset, data.size()), data, deadline());
+    });
+    if (!has_moved) GrpcCarrier::read(lane, offset, data);
+  }
+
+  void read_all(const WritableTape& data) override { read_striped(*this, data); }
+
+ private:
+  bool try_express(const std::function<void(ExpressLine&)>& use) const {
+    bool has_run = false;
+    retry_if_forgotten(
+        [&] { has_run = connection().express().try_with(deadline(), cancellation(), use); });
+    return has_run;
+  }
 };
 
 /// Data that lies in the user's regions moves straight from or to there, and the rest through the
@@ -198,7 +228,10 @@ std::unique_ptr<Carrier> Carrier::choose(Transfer transfer, std::span<const Byte
   transfer.connection.note_contact();
   auto shared = std::make_unique<SharedCarrier>(transfer, memory);
   if (shared->take_buffers(transfer.deadline)) return shared;
-  return std::make_unique<NetworkCarrier>(std::move(transfer));
+  if (transfer.connection.express().is_promising()) {
+    return std::make_unique<ExpressCarrier>(std::move(transfer));
+  }
+  return std::make_unique<GrpcCarrier>(std::move(transfer));
 }
 
 v1::Stripe Carrier::describe(std::size_t offset, std::size_t size) const {

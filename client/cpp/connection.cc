@@ -32,7 +32,8 @@ Connection::Connection(std::string address, const ClientOptions& options)
       dialer_(address_, options, kLongestPause),
       channel_(dialer_.open_channel()),
       stub_(channel_),
-      regions_(channel_, options.shared_memory) {
+      regions_(channel_, options.shared_memory),
+      express_(address_, options, channel_) {
   if (options.connections == 0 || options.connections > kMaxConnections) {
     reject("a client has 1 to {} connections, not {}", kMaxConnections, options.connections);
   }

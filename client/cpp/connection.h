@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "client/cpp/dialer.h"
+#include "client/cpp/express_pool.h"
 #include "client/cpp/pulse.h"
 #include "client/cpp/raw_call.h"
 #include "client/cpp/regions.h"
@@ -42,6 +43,7 @@ class Connection : Immovable {
   const ClientOptions& options() const { return options_; }
   Stub& stub() { return stub_; }
   Regions& regions() { return regions_; }
+  ExpressPool& express() { return express_; }
 
   /// For everything but the data of stripes.
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
@@ -87,6 +89,7 @@ class Connection : Immovable {
   const std::shared_ptr<grpc::Channel> channel_;
   Stub stub_;
   Regions regions_;
+  ExpressPool express_;
   const std::shared_ptr<Pulse> pulse_ = Pulse::share();
   /// Until then, the address is likelier to be wrong than the network to be at fault.
   std::atomic<bool> has_reached_server_ = false;

@@ -128,10 +128,7 @@ void PipelineStream::take_results() {
   for (const v1::PipelineResult& outcome : received_.results()) {
     if (promises_.empty()) return context_.TryCancel();
     try {
-      if (outcome.has_failure()) {
-        const auto code = static_cast<grpc::StatusCode>(outcome.failure().code());
-        throw wire::decode(grpc::Status(code, outcome.failure().message()));
-      }
+      if (outcome.has_failure()) throw wire::decode(outcome.failure());
       promises_.front().set_value(wire::decode(outcome.response()));
     } catch (const std::exception&) {
       promises_.front().set_exception(std::current_exception());

@@ -94,4 +94,13 @@ bool RawCall::has_ended() {
   return has_status_;
 }
 
+v1::GetServerInfoResponse describe_server(const std::shared_ptr<grpc::Channel>& channel,
+                                          Deadline deadline, const std::stop_token& stop) {
+  RawCall call(channel, "GetServerInfo", deadline, stop);
+  call.write(wire::serialize(v1::GetServerInfoRequest()), true);
+  auto info = call.read<v1::GetServerInfoResponse>();
+  call.finish();
+  return info;
+}
+
 }  // namespace tensorhold

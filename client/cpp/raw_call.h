@@ -14,6 +14,7 @@
 #include "engine/core/error.h"
 #include "engine/core/immovable.h"
 #include "proto/parcel.h"
+#include "tensorhold/v1/tensorhold.pb.h"
 
 namespace tensorhold {
 
@@ -81,5 +82,9 @@ class RawCall : Immovable {
   bool has_asked_for_status_ = false;
   bool has_status_ = false;
 };
+
+/// Calls GetServerInfo, once.
+v1::GetServerInfoResponse describe_server(const std::shared_ptr<grpc::Channel>& channel,
+                                          Deadline deadline, const std::stop_token& stop = {});
 
 }  // namespace tensorhold

@@ -37,11 +37,8 @@ bool Region::is_open() {
 
 std::shared_ptr<Region> Regions::open(std::size_t size, bool if_spare, Deadline deadline) {
   if (!is_possible_) return nullptr;
-  RawCall describe(channel_, "GetServerInfo", deadline);
-  describe.write(wire::serialize(v1::GetServerInfoRequest()), true);
   const Descriptor socket =
-      wire::connect_to_desk(describe.read<v1::GetServerInfoResponse>().shared_memory_socket());
-  describe.finish();
+      wire::connect_to_desk(describe_server(channel_, deadline).shared_memory_socket());
   if (!socket) {
     is_possible_ = false;
     return nullptr;

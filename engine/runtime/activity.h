@@ -20,6 +20,8 @@ namespace tensorhold {
 enum class DataPath : std::uint8_t {
   kNetworkPut,
   kNetworkGet,
+  kExpressPut,
+  kExpressGet,
   kSharedPut,
   kSharedGet,
   kHostToDevice,

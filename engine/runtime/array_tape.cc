@@ -118,6 +118,15 @@ std::optional<Block> ArrayTape::try_stage(std::size_t offset, const ReadableTape
   return staged;
 }
 
+std::size_t ArrayTape::fill(ByteRange range, const Source& source) const {
+  if (is_on_host(range)) return source(tape_.cut(range));
+  const std::size_t room = std::min(range.size, machine_->options().staging_slot_bytes);
+  const Block staged = machine_->staging().allocate(block_size_for(room));
+  const std::size_t size = source(WritableTape({staged.get(), room}));
+  write_pinned(range.offset, {staged.get(), size});
+  return size;
+}
+
 void ArrayTape::read(std::size_t offset, WritableBytes to) const {
   for (const Stretch& stretch : stretches_to_stage({offset, to.size()})) {
     std::byte* destination = to.data() + stretch.range.offset;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -32,6 +33,13 @@ class ArrayTape {
   /// returns them in staging memory, for `write_pinned`; or a null block, if they have reached
   /// arrays on the host; or nothing, if it would have had to wait.
   std::optional<Block> try_stage(std::size_t offset, const ReadableTape& from) const;
+
+  /// Writes some bytes at the start of a tape, without blocking, and returns how many.
+  using Source = std::function<std::size_t(const WritableTape&)>;
+
+  /// A write with no copy: the source gets the arrays themselves if they are on the host, and else
+  /// staging memory. Returns how much of the start of the range it has filled.
+  std::size_t fill(ByteRange range, const Source& source) const;
 
   // For memory that the machine has pinned, which a GPU reaches directly.
   void write_pinned(std::size_t offset, WritableBytes from) const;

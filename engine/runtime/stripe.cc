@@ -37,6 +37,8 @@ void Cargo::check_complete() const {
 
 Stripe::Stripe(const std::shared_ptr<Cargo>& cargo, ByteRange range)
     : cargo_(cargo),
+      transfer_end_(cargo->end_.get_token()),
+      direction_(cargo->direction()),
       range_(range),
       noun_(range.size == cargo->size() ? noun_for(cargo->direction()) : "stripe") {
   if (!range.lies_within(cargo->size())) {
@@ -92,6 +94,14 @@ std::optional<Stripe::Delivery> Stripe::try_write(const ReadableTape& bytes) {
   };
 }
 
+std::size_t Stripe::fill(std::size_t size, const ArrayTape::Source& source) {
+  const std::shared_ptr<Cargo> cargo = hold_open(cargo_);
+  check_move(*cargo, Direction::kUpload, size);
+  const std::size_t filled = cargo->tape().fill({range_.offset + moved_, size}, source);
+  count_move(*cargo, filled);
+  return filled;
+}
+
 void Stripe::read(WritableBytes bytes) {
   advance(Direction::kDownload, bytes.size(),
           [&](const ArrayTape& tape, std::size_t offset) { tape.read(offset, bytes); });
@@ -105,10 +115,9 @@ std::vector<Loan> Stripe::lend(std::size_t size) {
 }
 
 void Stripe::copy(WritableBytes memory, bool is_pinned) {
-  const Direction direction = hold_open(cargo_)->direction();
-  const bool is_upload = direction == Direction::kUpload;
+  const bool is_upload = direction_ == Direction::kUpload;
   if (!is_pinned) return is_upload ? write(ReadableTape(memory)) : read(memory);
-  advance(direction, memory.size(), [&](const ArrayTape& tape, std::size_t offset) {
+  advance(direction_, memory.size(), [&](const ArrayTape& tape, std::size_t offset) {
     is_upload ? tape.write_pinned(offset, memory) : tape.read_pinned(offset, memory);
   });
 }

@@ -24,6 +24,7 @@ class Cargo : Immovable {
   enum class Direction : std::uint8_t { kUpload, kDownload };
 
   Cargo(Direction direction, ArrayTape tape, Intake::Pass pass = nullptr);
+  ~Cargo() { end_.request_stop(); }
 
   Direction direction() const { return direction_; }
   const ArrayTape& tape() const { return tape_; }
@@ -49,6 +50,7 @@ class Cargo : Immovable {
   ArrayTape tape_;
   Coverage coverage_;
   std::stop_source completion_;
+  std::stop_source end_;
   const Clock::time_point start_ = Clock::now();
   std::atomic<bool> is_counted_ = false;
 };
@@ -67,12 +69,18 @@ class Stripe : Immovable {
 
   ~Stripe();
 
+  Cargo::Direction direction() const { return direction_; }
   std::size_t remaining() const { return range_.size - moved_; }
+
+  /// Signals that the cargo has gone.
+  const std::stop_token& transfer_end() const { return transfer_end_; }
 
   // Each of these moves the next bytes, and waits for the devices.
   void write(const ReadableTape& bytes);
   void read(WritableBytes bytes);
   std::vector<Loan> lend(std::size_t size);
+  /// Moves up to `size`, and returns how many. See ArrayTape.
+  std::size_t fill(std::size_t size, const ArrayTape::Source& source);
   /// Writes for an upload, and reads for a download. See ArrayTape for pinned memory.
   void copy(WritableBytes memory, bool is_pinned);
 
@@ -96,6 +104,8 @@ class Stripe : Immovable {
   void count_move(const Cargo& cargo, std::size_t size);
 
   std::weak_ptr<Cargo> cargo_;
+  std::stop_token transfer_end_;
+  Cargo::Direction direction_;
   ByteRange range_;
   /// What errors call it.
   std::string_view noun_;

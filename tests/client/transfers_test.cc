@@ -94,13 +94,16 @@ TEST_P(CppTransfers, LetGoOfADownloadThatIsLeftUnread) {
   EXPECT_TRUE(eventually([&] { return used_on_gpu() == 0; }));
 }
 
-INSTANTIATE_TEST_SUITE_P(By, CppTransfers,
-                         ::testing::Values(Way{"one_connection",
-                                               {.connections = 1, .shared_memory = false}},
-                                           Way{"three", {.connections = 3, .shared_memory = false}},
-                                           Way{"shared_memory", {.connections = 2}},
-                                           Way{"unpinned_shared_memory", {}, false}),
-                         [](const auto& way) { return way.param.name; });
+INSTANTIATE_TEST_SUITE_P(
+    By, CppTransfers,
+    ::testing::Values(Way{"one_express", {.connections = 1, .shared_memory = false}},
+                      Way{"three_express", {.connections = 3, .shared_memory = false}},
+                      Way{"one_grpc", {.connections = 1, .shared_memory = false, .express = false}},
+                      Way{"three_grpc",
+                          {.connections = 3, .shared_memory = false, .express = false}},
+                      Way{"shared_memory", {.connections = 2}},
+                      Way{"unpinned_shared_memory", {}, false}),
+    [](const auto& way) { return way.param.name; });
 
 TEST(CppAllocation, OutlivesItsServerAsOrdinaryMemory) {
   TestEngine engine;

@@ -16,6 +16,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import tensorhold
 from arrays import assert_same_bits
+from express import GREETING, Express, RefusedError, dial
 from servers import BIN, METRICS, Server, fail_to_start, run_command, wait_until
 from stripes import SERVICE, OpenGet, OpenPut
 from tensorhold import Op, Tls
@@ -77,7 +78,9 @@ def admin(guarded):
         for name in ("private", "group/w", "team", "team/x", "team/model/w", "teamwork/x"):
             hold.put(name, ONE)
         yield hold
-        hold.delete(*(info.name for info in hold.list()))
+        hold.delete(
+            *(info.name for info in hold.list()), missing_ok=True
+        )  # Scratch goes by itself.
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -215,13 +218,44 @@ def test_a_ticket_serves_only_the_token_that_got_it(guarded, admin):
         assert download.read(0, 8) == ONE.tobytes()
 
 
-@pytest.mark.parametrize("shared_memory", [True, False])
-def test_large_transfers_carry_the_token(guarded, admin, shared_memory, tmp_path):
-    path = "shared_put" if shared_memory else "network_put"
+def test_each_call_of_an_express_connection_needs_its_own_permission(guarded, admin):
+    def fetch(name):
+        return pb.ExecuteRequest(fetch=[name])
+
+    admin.put("private", ONE)
+    admin.put("team/x", ONE)
+    write = pb.ExecuteRequest(ops=[pb.Op(name="delete", inputs=[pb.Operand(name="team/x")])])
+    with guarded.open_channel() as channel:
+        owner = Bearer(channel, ADMIN)
+        upload, download = OpenPut(owner, 1), OpenGet(owner, "private")
+        copy = pb.CopyStripeRequest(stripe=download.stripe(0, 8)).SerializeToString()
+        for token, code in [(None, 16), ("secret-" + "z" * 16, 16), (TEAM_READER, 9)]:
+            with Express(guarded, owner, token) as line:
+                for use in (
+                    lambda: line.write(upload, 0, b"!"),
+                    lambda: line.read(download, 0, 8),
+                    lambda: (line.send(copy_stripe=copy), line.response()),
+                ):
+                    with pytest.raises(RefusedError, match=f"code {code}"):
+                        use()
+                for request in (fetch("private"), write):
+                    with pytest.raises(RefusedError, match="code 16" if code == 16 else "code 7"):
+                        line.execute(request)
+        with Express(guarded, owner, ADMIN) as line:
+            line.write(upload, 0, b"!")
+            upload.commit()
+            assert line.read(download, 0, 8) == line.execute(fetch("team/x")).fetched[0].data
+
+
+@pytest.mark.parametrize("path", ["shared_put", "express_put", "network_put"])
+def test_large_transfers_carry_the_token(guarded, admin, path, tmp_path):
+    way = {"shared_memory": path == "shared_put", "express": path != "network_put"}
     before = guarded.bytes_moved()[path]
-    with guarded.connect(token=TEAM, shared_memory=shared_memory) as hold:
+    with guarded.connect(token=TEAM, **way) as hold:
         hold.put("team/large", LARGE)
-    flags = ["--token", TEAM, "--shared-memory", "on" if shared_memory else "off"]
+    flags = ["--token", TEAM]
+    for option, is_on in way.items():
+        flags += ["--" + option.replace("_", "-"), "on" if is_on else "off"]
     run_command(guarded.address, *flags, "get", "team/large", tmp_path / "x.npy")
     run_command(guarded.address, *flags, "put", "team/again", tmp_path / "x.npy")
     assert_same_bits(admin.get("team/again"), LARGE)
@@ -332,6 +366,12 @@ def test_tls_carries_every_client(secured, token_file):
         assert_same_bits(asyncio.run(get_first(server.address)), LARGE[:2])
         listed = run_command(server.address, "--tls-ca=ca.pem", "--token", READER, "ls", "--json")
         assert json.loads(listed)[0]["name"] == "x"
+
+
+def test_a_server_with_tls_takes_no_express_connection(secured):
+    with Server(*secured, "--express", "on") as server, dial(server) as stranger:
+        stranger.sendall(GREETING)
+        assert not stranger.recv(1).isalnum()  # An id would be; TLS sends an alert, or nothing.
 
 
 def test_probes_without_tls_have_an_address_with_nothing_but_health(secured):

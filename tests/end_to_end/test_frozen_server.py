@@ -50,7 +50,7 @@ def test_a_cancelled_download_leaves_its_buffer_alone(own_server, freeze_at):
         async with tensorhold.connect_async(own_server.address) as hold:
             await hold.put("x", np.ones(3_000_000))
             out = np.zeros(3_000_000)
-            freeze_at("call")
+            freeze_at("copy_stripe")
             with pytest.raises(asyncio.TimeoutError):
                 await asyncio.wait_for(hold.get("x", out=out), 0.5)
             own_server.process.send_signal(signal.SIGCONT)

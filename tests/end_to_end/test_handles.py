@@ -12,6 +12,7 @@ import tensorhold
 from arrays import assert_same_bits
 from servers import ROOT
 from tensorhold._channel import Channel
+from tensorhold._express import Line
 
 X = np.arange(1, 13).reshape(3, 4)
 
@@ -37,9 +38,12 @@ EXPRESSIONS = [
 
 
 @pytest.fixture
-def calls(monkeypatch):
-    """The names of the gRPC methods that clients have called."""
+def calls(hold, monkeypatch):
+    """The names of the methods that clients have called, on either kind of connection."""
+    hold.execute([])  # Its first op takes further calls, to connect.
     made = []
+    execute = Line.execute
+    monkeypatch.setattr(Line, "execute", lambda *given: made.append("Execute") or execute(*given))
     for name in ["unary", "start"]:
         original = getattr(Channel, name)
 

@@ -54,12 +54,14 @@ def test_a_working_set_of_three_times_the_gpu_gives_right_results():
         assert_same_bits(hold.get("all"), np.vstack(list(arrays.values())))
 
 
-@pytest.mark.parametrize("shared_memory", ["on", "off"])
-def test_clients_killed_in_an_upload_leave_memory_as_it_was(server, hold, shared_memory):
+@pytest.mark.parametrize(
+    ("shared_memory", "express"), [("on", "on"), ("off", "on"), ("off", "off")]
+)
+def test_clients_killed_in_an_upload_leave_memory_as_it_was(server, hold, shared_memory, express):
     file = io.BytesIO()
     np.save(file, np.ones(5 * MIB))
     hold.put("x", np.zeros(3))
-    flags = ["--server", server.address, "--shared-memory", shared_memory]
+    flags = ["--server", server.address, "--shared-memory", shared_memory, "--express", express]
 
     def kill_ten():
         with contextlib.ExitStack() as clients:
@@ -86,7 +88,9 @@ def test_uploads_reuse_the_memory_of_their_messages(tmp_path):
     with Server("--devices", "cpu") as server:
         before = server.resident_bytes()
         for _ in range(50):
-            run_command(server.address, "--shared-memory", "off", "put", "x", file)
+            run_command(
+                server.address, "--shared-memory", "off", "--express", "off", "put", "x", file
+            )
             # Two versions of the array, and a few messages for each connection in each arena.
             assert server.resident_bytes() - before < 512 * MIB
 

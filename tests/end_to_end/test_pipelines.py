@@ -107,6 +107,25 @@ def test_an_asyncio_pipeline_keeps_the_order_of_its_calls(server, hold):
     run_with_client(server, body)
 
 
+def test_senders_that_wait_for_room_are_woken_once_each(server, hold, monkeypatch):
+    monkeypatch.setattr(tensorhold._pipeline, "_MAX_UNANSWERED_BYTES", 20 << 10)
+    waits, original = [], tensorhold._pipeline._Core._await
+
+    def counted(*arguments):
+        waits.append(None)
+        return original(*arguments)
+
+    monkeypatch.setattr(tensorhold._pipeline._Core, "_await", counted)
+
+    async def body(client):
+        async with client.pipeline() as pipeline:
+            await asyncio.gather(*(pipeline.execute(COUNT) for _ in range(500)))
+
+    run_with_client(server, body)
+    assert hold.get("count")[0] == 500
+    assert 1 < len(waits) <= 500
+
+
 @pytest.mark.parametrize("shared_memory", [False, True])
 def test_cancelling_a_task_cancels_its_upload(server, hold, shared_memory):
     async def main():

@@ -22,11 +22,14 @@ def link(server):
         yield opened
 
 
+@pytest.fixture(params=[True, False], ids=["express", "grpc"])
+def way(request):
+    return {"shared_memory": False, "express": request.param}
+
+
 @pytest.fixture
-def far(link, hold):
-    with tensorhold.connect(
-        link.address, timeout=120, connections=1, shared_memory=False
-    ) as client:
+def far(link, hold, way):
+    with tensorhold.connect(link.address, timeout=120, connections=1, **way) as client:
         yield client
 
 
@@ -87,9 +90,9 @@ def test_transfers_that_break_start_again(far, link):
     assert link.cuts == 2
 
 
-def test_one_stripe_that_dies_among_many_is_survived(hold, link):
+def test_one_stripe_that_dies_among_many_is_survived(hold, link, way):
     data = np.arange(6_000_000.0)
-    with tensorhold.connect(link.address, timeout=120, shared_memory=False) as far:
+    with tensorhold.connect(link.address, timeout=120, **way) as far:
         link.cut_when = lambda up, _: up > 3_000_000
         far.put("x", data)
         link.cut_when = lambda _, down: down > 3_000_000
@@ -110,9 +113,10 @@ def test_a_wait_and_scratch_arrays_go_on_after_a_break(hold, far, link):
     assert hold.stat("new").scratch
 
 
-def test_the_command_retries_too(hold, link, tmp_path):
+def test_the_command_retries_too(hold, link, way, tmp_path):
     np.savez_compressed(tmp_path / "in.npz", w=LARGE)
-    far = [link.address, "--connections", "1", "--shared-memory", "off"]
+    express = "on" if way["express"] else "off"
+    far = [link.address, "--connections", "1", "--shared-memory", "off", "--express", express]
     for cut_when in [lambda *_: "sum/" in hold, lambda up, _: up > 3_000_000]:
         link.cut_when = cut_when
         run_command(*far, "contribute", "sum/", tmp_path / "in.npz")
@@ -122,10 +126,10 @@ def test_the_command_retries_too(hold, link, tmp_path):
     assert_same_bits(np.load(tmp_path / "out.npz")["w"], 2 * LARGE)
 
 
-def test_without_retries_a_break_is_an_error(link, hold):
+def test_without_retries_a_break_is_an_error(link, hold, way):
     link.cut_when = lambda up, _: up > 3_000_000
     with (
-        tensorhold.connect(link.address, retry_for=0, connections=1, shared_memory=False) as far,
+        tensorhold.connect(link.address, retry_for=0, connections=1, **way) as far,
         pytest.raises(tensorhold.UnavailableError),
     ):
         far.put("x", LARGE)

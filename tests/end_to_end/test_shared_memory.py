@@ -1,5 +1,6 @@
 """Shared memory and Unix sockets."""
 
+import fcntl
 import gc
 import mmap
 import os
@@ -107,6 +108,14 @@ def test_an_allocated_array_counts_while_any_view_is_left(server, hold):
     wait_until(lambda: memory_used(hold) == 0)
 
 
+def test_a_python_without_the_names_of_seals_shares_memory(hold, monkeypatch):
+    for name in ("F_GET_SEALS", "F_SEAL_SHRINK"):
+        monkeypatch.delattr(fcntl, name, raising=False)
+    wait_until(lambda: memory_used(hold) == 0)
+    array = hold.allocate(1 << 20, np.uint8)
+    assert memory_used(hold) == array.nbytes
+
+
 def test_an_allocated_array_outlives_its_client(server, hold):
     with tensorhold.connect(server.address) as other:
         array = other.allocate(LARGE.shape)
@@ -144,10 +153,10 @@ def test_shared_memory_stays_within_the_hosts_limit():
         with pytest.raises(tensorhold.ResourceExhaustedError, match="limit of 20000000"):
             hold.allocate(20_000_001, np.uint8)
         hold.put("x", LARGE)
-        assert (server.bytes_moved()["network_put"], memory_used(hold)) == (LARGE.nbytes,) * 2
+        assert (server.bytes_moved()["express_put"], memory_used(hold)) == (LARGE.nbytes,) * 2
 
 
-def test_clients_use_grpc_if_the_server_shares_nothing(tmp_path):
+def test_clients_use_the_network_if_the_server_shares_nothing(tmp_path):
     with (
         Server("--devices", "cpu", "--shared-memory", "off", *METRICS) as server,
         tensorhold.connect(server.address) as hold,
@@ -158,8 +167,8 @@ def test_clients_use_grpc_if_the_server_shares_nothing(tmp_path):
         run_command(server.address, "get", "x", tmp_path / "x.npy")
         assert_same_bits(np.load(tmp_path / "x.npy"), LARGE)
         assert (
-            server.bytes_moved()["network_put"]
-            == server.bytes_moved()["network_get"]
+            server.bytes_moved()["express_put"]
+            == server.bytes_moved()["express_get"]
             == LARGE.nbytes
         )
 
@@ -180,7 +189,7 @@ def test_a_unix_socket_serves_another_container_without_shared_memory(tmp_path):
         subprocess.run([*apart, sys.executable, "-c", program], check=True)
         command = [BIN / "tensorhold", "--server", address, "get", "x", tmp_path / "x.npy"]
         subprocess.run([*apart, *command], check=True)
-        assert server.bytes_moved()["network_get"] == 2 * LARGE.nbytes
+        assert server.bytes_moved()["express_get"] == 2 * LARGE.nbytes
 
 
 def test_a_socket_is_taken_over_only_from_a_server_that_is_dead(tmp_path):

@@ -96,7 +96,8 @@ def test_mixed_clients_get_right_results_from_flat_memory(tmp_path):
     def work(number):
         kind = kinds[number % len(kinds)]
         source, rounds = np.random.default_rng(number), 0
-        with server.connect(shared_memory=number < CLIENTS // 2, connections=2) as hold:
+        way = {"shared_memory": number < CLIENTS // 2, "express": number // len(kinds) % 2 == 0}
+        with server.connect(connections=2, **way) as hold:
             while rounds == 0 or not has_ended.is_set():
                 kind(hold, f"{number}/", source)
                 rounds += 1

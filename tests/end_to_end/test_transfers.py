@@ -12,21 +12,25 @@ from arrays import assert_same_bits
 from tensorhold._tape import Tape, data_of
 from tensorhold.v1 import tensorhold_pb2 as pb
 
+# Each is named for the path that the metrics give it.
 WAYS = {
-    "one connection": {"connections": 1, "shared_memory": False},
-    "three connections": {"connections": 3, "shared_memory": False},
-    "shared memory": {},
+    "network, one": {"connections": 1, "shared_memory": False, "express": False},
+    "network, three": {"connections": 3, "shared_memory": False, "express": False},
+    "express, one": {"connections": 1, "shared_memory": False},
+    "express, three": {"connections": 3, "shared_memory": False},
+    "shared": {},
+    "shared, through gRPC": {"express": False},
 }
 
 
 @pytest.fixture(params=WAYS)
 def way(request):
-    return WAYS[request.param]
+    return request.param
 
 
 @pytest.fixture
 def client(server, hold, way):
-    with tensorhold.connect(server.address, timeout=120, **way) as connected:
+    with tensorhold.connect(server.address, timeout=120, **WAYS[way]) as connected:
         yield connected
 
 
@@ -39,9 +43,9 @@ def test_an_array_takes_the_way_that_was_asked_for(server, client, way, size):
     before = server.bytes_moved()
     client.put("x", noise(size))
     assert_same_bits(client.get("x"), noise(size))
-    kind = "shared_" if size > 2 << 20 and not way else "network_"
+    kind = way.partition(",")[0] if size > 2 << 20 else "network"
     moved = {path: n - before[path] for path, n in server.bytes_moved().items() if n > before[path]}
-    assert moved == {kind + "put": size, kind + "get": size}
+    assert moved == {kind + "_put": size, kind + "_get": size}
 
 
 def test_a_group_mixes_allocated_arrays_with_others(client):

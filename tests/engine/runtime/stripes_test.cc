@@ -20,6 +20,17 @@ std::vector<ByteRange> random_ranges(std::size_t size, std::mt19937_64& random) 
   return ranges;
 }
 
+/// As a socket would, which has some bytes or none.
+void fill_in_pieces(Stripe& stripe, Bytes bytes, std::mt19937_64& random) {
+  while (!bytes.empty()) {
+    bytes = bytes.subspan(stripe.fill(bytes.size(), [&](const WritableTape& to) {
+      const std::size_t size = random() % (to.size() + 1);
+      to.copy_from(0, ReadableTape(bytes.first(size)));
+      return size;
+    }));
+  }
+}
+
 class Stripes : public RigTest {};
 
 TEST_P(Stripes, MoveAGroupInAnyOrderAndByEveryMeans) {
@@ -42,7 +53,9 @@ TEST_P(Stripes, MoveAGroupInAnyOrderAndByEveryMeans) {
     Stripe stripe(upload.cargo(), range);
     const WritableBytes source = shared.bytes().subspan(range.offset, range.size);
     const ReadableTape tape(source);
-    if (const auto means = random() % 3; means > 0) {
+    if (const auto means = random() % 4; means == 3) {
+      fill_in_pieces(stripe, source, random);
+    } else if (means > 0) {
       stripe.copy(source, memory->is_pinned() && means == 1);
     } else if (const std::optional<Stripe::Delivery> delivery = stripe.try_write(tape); !delivery) {
       stripe.write(tape);

@@ -56,6 +56,9 @@ struct ClientOptions {
   std::size_t connections = 8;
   /// Whether to move arrays through shared memory, if the server is on this machine.
   bool shared_memory = true;
+  /// Whether to move them on express connections otherwise, if the server takes those. They are
+  /// faster than gRPC's, and are never used with TLS.
+  bool express = true;
   /// Without it, nothing is encrypted.
   std::optional<Tls> tls{};
   /// A bearer token, for a server that has tokens.

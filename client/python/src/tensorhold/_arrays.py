@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import ml_dtypes
 import numpy as np
 import numpy.typing as npt
+from numpy.ma import is_masked
 
 from tensorhold._errors import InvalidArgumentError
 from tensorhold._frameworks import to_numpy
@@ -53,7 +54,7 @@ def check_dtype(dtype: np.dtype[Any], label: str) -> np.dtype[Any]:
 
 def to_dense(value: Any, label: str, *, may_be_column_major: bool = False) -> Array:  # noqa: ANN401
     """Returns `value` as a row-major, little-endian array, and copies it only if it must."""
-    if np.ma.is_masked(value):
+    if is_masked(value):
         raise InvalidArgumentError(f"{label} has masked elements; fill them first")
     try:
         array = to_numpy(value)

@@ -62,12 +62,19 @@ def connect_async(
     retry_for: float = 10,
     connections: int = 8,
     shared_memory: bool = True,
+    express: bool = True,
     token: str | None = None,
     tls: bool | Tls = False,
 ) -> AsyncClient:
     """Returns a client for asyncio. It takes the arguments of `connect`."""
     settings = check_settings(
-        address, timeout, retry_for, connections, shared_memory, Credentials.load(token, tls)
+        address,
+        timeout,
+        retry_for,
+        connections,
+        shared_memory,
+        express,
+        Credentials.load(token, tls),
     )
     return AsyncClient(Channel(settings, Asyncio()))
 
@@ -78,6 +85,7 @@ def check_settings(  # noqa: PLR0917
     retry_for: float,
     connections: int,
     shared_memory: bool,
+    express: bool,
     credentials: Credentials,
 ) -> Settings:
     """Checks the arguments of `connect`."""
@@ -92,6 +100,7 @@ def check_settings(  # noqa: PLR0917
         retry_for,
         connections,
         shared_memory,
+        express,
         credentials,
     )
 

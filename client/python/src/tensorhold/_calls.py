@@ -82,7 +82,7 @@ class Calls:
     async def execute(self, lowering: Lowering[pb.ExecuteRequest]) -> Response:
         """Runs a request. Its reply has no reports of the ops for expressions."""
         async with self._parked(lowering):
-            reply = await self.channel.call("Execute", lowering.request, pb.ExecuteResponse)
+            reply = await self.channel.execute(lowering.request)
         return _replies.decode_response(reply, lowering.places)
 
     async def put(self, arrays: Mapping[str, Array], lowering: Lowering[pb.PutOptions]) -> int:

@@ -2,11 +2,12 @@
 
 import contextlib
 import secrets
+import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import grpc
 from google.protobuf.message import Message
@@ -15,13 +16,15 @@ from tensorhold import _forks
 from tensorhold._credentials import Credentials
 from tensorhold._drivers import Driver, Unary
 from tensorhold._errors import DeadlineExceededError, Error, UnavailableError, error_of, make_error
+from tensorhold._exits import check_threads_run
+from tensorhold._express import MAX_MESSAGE_BYTES
+from tensorhold._express_pool import ExpressPool
 from tensorhold.v1 import tensorhold_pb2 as pb
 
 _T = TypeVar("_T")
 _Reply = TypeVar("_Reply", bound=Message)
 
 _SERVICE = "/tensorhold.v1.TensorholdService/"
-_LOOPBACK = ("127.", "localhost:", "[::1]")
 
 _FIRST_PAUSE = 0.05
 _LONGEST_PAUSE = 1.0
@@ -38,6 +41,13 @@ class Replies(Protocol):
     def is_active(self) -> bool: ...
 
 
+class Session(NamedTuple):
+    """It lasts as long as its call, and so no longer than the main connection."""
+
+    number: int
+    call: Replies
+
+
 @dataclass(frozen=True)
 class Settings:
     """The arguments of `connect`."""
@@ -47,7 +57,13 @@ class Settings:
     retry_for: float
     connections: int
     shared_memory: bool
+    express: bool
     credentials: Credentials
+
+    @property
+    def is_local(self) -> bool:
+        """Says whether the address plainly is this machine's."""
+        return self.address.startswith(("127.", "localhost:", "[::1]", "unix:"))
 
 
 class Attempt:
@@ -55,14 +71,14 @@ class Attempt:
 
     def __init__(self, channel: "Channel", deadline: float | None, age: float) -> None:
         self.channel = channel
-        self._deadline = deadline
+        self.deadline = deadline
         self._age = age
         self._cancels: set[Callable[[], object]] = set()
-        self._is_cancelled = False
+        self.is_cancelled = False
 
     def seconds_left(self) -> float | None:
         """Returns the timeout for a call that starts now."""
-        return None if self._deadline is None else max(self._deadline - time.monotonic(), 0)
+        return None if self.deadline is None else max(self.deadline - time.monotonic(), 0)
 
     def stamp(self, request_id: pb.RequestId) -> None:
         """Completes the id of a write."""
@@ -71,7 +87,7 @@ class Attempt:
 
     def cancel(self) -> None:
         """Cancels the streams in progress, and any later calls."""
-        self._is_cancelled = True
+        self.is_cancelled = True
         for cancel in self._cancels.copy():
             cancel()
 
@@ -87,13 +103,20 @@ class Attempt:
 
     def check_not_cancelled(self) -> None:
         """Fails after `cancel`."""
-        if self._is_cancelled:
+        if self.is_cancelled:
             raise make_error(grpc.StatusCode.CANCELLED, "the call was cancelled")
 
-    def call(self, method: str, request: Message) -> bytes:
-        """Makes a call with one message each way, which is quicker but cannot be cancelled."""
+    def copy_stripe(self, request: pb.CopyStripeRequest) -> None:
+        """Cancelling does not end this, since the server would go on with the caller's memory."""
         self.check_not_cancelled()
-        return self.channel.unary(method)(request.SerializeToString(), self.seconds_left())
+        data = request.SerializeToString()
+        fits = len(data) <= MAX_MESSAGE_BYTES
+        express = self.channel.express
+        if (
+            not fits
+            or express.try_with(self, lambda on: on.copy_stripe(data, self.deadline)) is None
+        ):
+            self.channel.unary("CopyStripe")(data, self.seconds_left())
 
     @contextlib.contextmanager
     def stream(
@@ -106,6 +129,12 @@ class Attempt:
                 yield call
         finally:
             call.cancel()
+
+    def describe_server(self) -> pb.GetServerInfoResponse:
+        """Calls GetServerInfo."""
+        with self.stream("GetServerInfo", pb.GetServerInfoRequest()) as replies:
+            (info,) = replies
+        return pb.GetServerInfoResponse.FromString(info)
 
     def hold_open(self, method: str, request: Message) -> tuple[bytes, Replies]:
         """Starts a call that outlasts the attempt, and returns it with its one message."""
@@ -133,21 +162,24 @@ class Channel:
         self.settings = settings
         self.driver = driver
         self.has_reached_server = False
+        self.express = ExpressPool(settings)
         self._lock = threading.RLock()
         self._connections: dict[int | None, grpc.Channel] = {}
         self._unaries: dict[str, Unary] = {}
         self._is_closed = False
-        self._session: tuple[int, Replies] | None = None
+        self._session: Session | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Channel, (self.settings, self.driver)
 
     def close(self) -> None:
         """Closes the connections, and cancels the calls in progress."""
-        if _forks.is_forked():
+        # gRPC would wait for its own threads, which are gone in either case.
+        if _forks.is_forked() or sys.is_finalizing():
             return
         with self._lock:
             self._is_closed = True
+        self.express.close()
         for connection in self._connections.values():
             connection.close()
 
@@ -157,6 +189,7 @@ class Channel:
         with self._lock:
             self._check_not_closed()
             if lane not in self._connections:
+                check_threads_run()
                 options = [
                     ("grpc.initial_reconnect_backoff_ms", 100),
                     ("grpc.max_reconnect_backoff_ms", int(1000 * _LONGEST_PAUSE)),
@@ -168,7 +201,7 @@ class Channel:
                 if lane is not None:  # A stripe's own thread takes its messages from gRPC.
                     options.append(("SingleThreadedUnaryStream", 1))
                 # gRPC obeys http_proxy, even for this machine, which no proxy can reach.
-                if self.settings.address.startswith(_LOOPBACK):
+                if self.settings.is_local:
                     options.append(("grpc.enable_http_proxy", 0))
                 _forks.note_use(self)
                 self._connections[lane] = self.settings.credentials.open_channel(
@@ -193,6 +226,7 @@ class Channel:
         lane: int | None = None,
     ) -> Replies:
         """Starts any call."""
+        check_threads_run()
         connection: Any = self._open(lane)
         path, metadata = _SERVICE + method, self.settings.credentials.metadata
         call: Replies = (
@@ -208,7 +242,7 @@ class Channel:
         """Makes a call with one message each way. A request that can have an id is given one."""
 
         async def run(attempt: Attempt) -> bytes:
-            if isinstance(request, (pb.ExecuteRequest, pb.DeleteRequest)):
+            if isinstance(request, pb.DeleteRequest):
                 attempt.stamp(request.request_id)
             elif isinstance(request, pb.PutRequest):
                 attempt.stamp(request.options.request_id)
@@ -216,6 +250,24 @@ class Channel:
             return await self.driver.call(send, request.SerializeToString(), attempt.seconds_left())
 
         return reply.FromString(await self._persist(run, timeout))
+
+    async def execute(self, request: pb.ExecuteRequest) -> pb.ExecuteResponse:
+        """Calls Execute, on an express connection if it can. The request is given an id."""
+
+        async def run(attempt: Attempt) -> pb.ExecuteResponse:
+            attempt.stamp(request.request_id)
+            data = request.SerializeToString()
+            if self.driver.may_block and len(data) <= MAX_MESSAGE_BYTES:
+                reply = self.express.try_with(
+                    attempt, lambda on: on.execute(data, attempt.deadline)
+                )
+                if reply is not None:
+                    return reply
+            answer = await self.driver.call(self.unary("Execute"), data, attempt.seconds_left())
+            return pb.ExecuteResponse.FromString(answer)
+
+        _forks.check_not_forked()
+        return await self._persist(run)
 
     async def perform(self, work: Callable[[Attempt], _T], timeout: float | None = None) -> _T:
         """Attempts work that blocks."""
@@ -228,21 +280,25 @@ class Channel:
         return await self.call("GetServerInfo", pb.GetServerInfoRequest(), pb.GetServerInfoResponse)
 
     async def session(self) -> int:
-        """Returns the session, and opens one if there is none or it has ended."""
-
-        def start(attempt: Attempt) -> int:
-            reply, call = attempt.hold_open("OpenSession", pb.OpenSessionRequest())
-            with self._lock:
-                if self._session is None or not self._session[1].is_active():
-                    self._session = pb.OpenSessionResponse.FromString(reply).session, call
-                else:  # Another caller was quicker.
-                    call.cancel()
-                return self._session[0]
-
+        """Returns the session's number, and opens one if there is none or it has ended."""
         _forks.check_not_forked()
-        if (session := self._session) is not None and session[1].is_active():
-            return session[0]
-        return await self.perform(start)
+        return (self._live_session() or await self.perform(self.hold_session)).number
+
+    def hold_session(self, attempt: Attempt) -> Session:
+        """Does the same within an attempt."""
+        if session := self._live_session():
+            return session
+        reply, call = attempt.hold_open("OpenSession", pb.OpenSessionRequest())
+        with self._lock:
+            if session := self._live_session():  # Another caller was quicker.
+                call.cancel()
+                return session
+            self._session = Session(pb.OpenSessionResponse.FromString(reply).session, call)
+            return self._session
+
+    def _live_session(self) -> Session | None:
+        session = self._session
+        return session if session is not None and session.call.is_active() else None
 
     def _check_not_closed(self) -> None:
         if self._is_closed:

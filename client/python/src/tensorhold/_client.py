@@ -25,6 +25,7 @@ def connect(
     retry_for: float = 10,
     connections: int = 8,
     shared_memory: bool = True,
+    express: bool = True,
     token: str | None = None,
     tls: bool | Tls = False,
 ) -> Client:
@@ -38,11 +39,19 @@ def connect(
         connections: How many stripes of a large transfer move at once, each on a connection of its
             own: 1 to 64.
         shared_memory: Whether to use it, if the server is on this machine.
+        express: Whether to use express connections, if the server takes them. They are faster than
+            gRPC's, and are never used with TLS.
         token: A bearer token, for a server that has tokens.
         tls: True for TLS with the authorities that gRPC trusts, or a `Tls` with your own files.
     """
     settings = check_settings(
-        address, timeout, retry_for, connections, shared_memory, Credentials.load(token, tls)
+        address,
+        timeout,
+        retry_for,
+        connections,
+        shared_memory,
+        express,
+        Credentials.load(token, tls),
     )
     return Client(Channel(settings, Blocking()))
 

@@ -43,6 +43,7 @@ def connect_cluster(
     retry_for: float = 10,
     connections: int = 8,
     shared_memory: bool = True,
+    express: bool = True,
     token: str | None = None,
     tls: bool | Tls = False,
 ) -> Cluster:
@@ -53,7 +54,7 @@ def connect_cluster(
     """
     credentials = Credentials.load(token, tls)
     return Cluster(
-        _settings(addresses, timeout, retry_for, connections, shared_memory, credentials)
+        _settings(addresses, timeout, retry_for, connections, shared_memory, express, credentials)
     )
 
 
@@ -64,13 +65,14 @@ def connect_cluster_async(
     retry_for: float = 10,
     connections: int = 8,
     shared_memory: bool = True,
+    express: bool = True,
     token: str | None = None,
     tls: bool | Tls = False,
 ) -> AsyncCluster:
     """Returns a cluster for asyncio. It takes the arguments of `connect_cluster`."""
     credentials = Credentials.load(token, tls)
     return AsyncCluster(
-        _settings(addresses, timeout, retry_for, connections, shared_memory, credentials)
+        _settings(addresses, timeout, retry_for, connections, shared_memory, express, credentials)
     )
 
 

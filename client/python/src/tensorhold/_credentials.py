@@ -81,6 +81,16 @@ class Credentials:
             raise InvalidArgumentError("tls must be True, False, or such as Tls(ca='ca.pem')")
         return Credentials(metadata, _read_files(tls), tls.server_name)
 
+    @property
+    def uses_tls(self) -> bool:
+        """Says whether connections are encrypted."""
+        return self._files is not None
+
+    @property
+    def authorization(self) -> str:
+        """The value of `metadata`, or nothing."""
+        return self.metadata[0][1] if self.metadata else ""
+
     def open_channel(self, address: str, options: Sequence[tuple[str, int | str]]) -> grpc.Channel:
         """Opens a channel, whose calls must still be given `metadata`."""
         if self._files is None:

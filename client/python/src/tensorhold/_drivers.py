@@ -7,6 +7,7 @@ All of a client's logic is written once, as coroutines that wait only through a 
 import asyncio
 import contextlib
 import functools
+import threading
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -23,6 +24,7 @@ import grpc
 
 from tensorhold._credentials import Metadata
 from tensorhold._errors import InvalidArgumentError
+from tensorhold._exits import check_threads_run
 
 _T = TypeVar("_T")
 _P = ParamSpec("_P")
@@ -43,11 +45,15 @@ class Unary(NamedTuple):
 
     def start(self, request: bytes, timeout: float | None) -> "grpc.Future[bytes]":
         """Does not wait."""
+        check_threads_run()
         return self.method.future(request, timeout, self.metadata)
 
 
 class Driver(Protocol):
     """What a client's coroutines may wait for."""
+
+    may_block: bool
+    """Whether they may wait in other ways too, on the thread that runs them."""
 
     async def sleep(self, seconds: float) -> None:
         """Pauses."""
@@ -67,6 +73,8 @@ class Driver(Protocol):
 
 class Blocking(Driver):
     """Waits on the calling thread."""
+
+    may_block = True
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -92,6 +100,8 @@ class Blocking(Driver):
 class Asyncio(Driver):
     """Lets the running event loop go on. Cancelling a task cancels its call."""
 
+    may_block = False
+
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
@@ -104,6 +114,8 @@ class Asyncio(Driver):
         return call.result()
 
     async def run(self, work: Callable[[], _T], cancel: Callable[[], None]) -> _T:
+        if not threading.main_thread().is_alive():  # From then on, no executor takes work.
+            return work()
         future = _threads().submit(work)
         try:
             await self.settle(future)

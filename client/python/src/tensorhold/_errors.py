@@ -4,6 +4,8 @@ from typing import Literal, TypeAlias
 
 import grpc
 
+from tensorhold.v1 import tensorhold_pb2 as pb
+
 Outcome: TypeAlias = Literal["old", "new", "unknown"]
 
 
@@ -81,6 +83,7 @@ class UnavailableError(Error):
     code = grpc.StatusCode.UNAVAILABLE
 
 
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
 _CLASS_OF_CODE = {subclass.code: subclass for subclass in Error.__subclasses__()}
 
 
@@ -89,6 +92,11 @@ def make_error(code: grpc.StatusCode, message: str) -> Error:
     error = _CLASS_OF_CODE.get(code, Error)(message)
     error.code = code
     return error
+
+
+def error_of_failure(failure: pb.Failure) -> Error:
+    """Returns one that came in a message as an `Error`."""
+    return make_error(_CODES.get(failure.code, grpc.StatusCode.UNKNOWN), failure.message)
 
 
 def error_of(cause: Exception) -> Error:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import grpc
 
@@ -20,8 +21,10 @@ from tensorhold._errors import (
     Error,
     InvalidArgumentError,
     error_of,
+    error_of_failure,
     make_error,
 )
+from tensorhold._exits import check_threads_run
 from tensorhold._lowering import Lowering
 from tensorhold._replies import Response, decode_response
 from tensorhold._requests import Attribute, Op, Operand, Output
@@ -38,7 +41,44 @@ _MAX_UNANSWERED_BYTES = 8 << 20
 _MIN_REQUEST_BYTES = 2 << 10
 
 _IN_DOUBT = "and requests without a reply may or may not have run"
-_CODES = {code.value[0]: code for code in grpc.StatusCode}
+
+
+class _Sent(NamedTuple):
+    """A request that has no reply yet."""
+
+    places: Sequence[int]
+    future: Future[Response]
+    size: int
+
+
+class _Backlog:
+    """Those requests, in order. The window is the newest of them that fit the limit together."""
+
+    def __init__(self) -> None:
+        self._older: deque[_Sent] = deque()
+        self._window: deque[_Sent] = deque()
+        self._window_bytes = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._older or self._window)
+
+    def add(self, sent: _Sent) -> Future[Response] | None:
+        """Returns the future, if any, after which there is room for this request."""
+        self._window.append(sent)
+        self._window_bytes += sent.size
+        while self._window_bytes > _MAX_UNANSWERED_BYTES:
+            self._older.append(self._leave_window())
+        return self._older[-1].future if self._older else None
+
+    def oldest(self) -> _Sent:
+        return (self._older or self._window)[0]
+
+    def pop_oldest(self) -> _Sent:
+        return self._older.popleft() if self._older else self._leave_window()
+
+    def _leave_window(self) -> _Sent:
+        self._window_bytes -= self._window[0].size
+        return self._window.popleft()
 
 
 class _Stream:
@@ -47,16 +87,19 @@ class _Stream:
     def __init__(self, channel: Channel) -> None:
         self._changed = threading.Condition()
         self._unsent: deque[bytes] = deque()
-        self._unanswered: deque[tuple[Sequence[int], Future[Response], int]] = deque()
-        self._unanswered_bytes = 0
+        self._unanswered = _Backlog()
         self._refusal: Error | None = None
         self._abort_reason: Error | None = None
         self.ended: Future[None] = Future()
         self.call = channel.start("Pipeline", self._messages())
         threading.Thread(target=self._receive, name="tensorhold-pipeline", daemon=True).start()
 
-    def send(self, lowering: Lowering[pb.ExecuteRequest]) -> Future[Response]:
+    def send(
+        self, lowering: Lowering[pb.ExecuteRequest]
+    ) -> tuple[Future[Response], Future[Response] | None]:
+        """Returns the request's future; and one to wait for, if the server is too far behind."""
         _forks.check_not_forked()
+        check_threads_run()
         future: Future[Response] = Future()
         future.set_running_or_notify_cancel()  # What has been sent cannot be cancelled.
         # Serialised messages that are joined read as one, with all their requests.
@@ -66,16 +109,12 @@ class _Stream:
             if self._refusal is not None:
                 raise make_error(self._refusal.code, f"the pipeline has ended: {self._refusal}")
             self._unsent.append(message)
-            self._unanswered.append((lowering.places, future, size))
-            self._unanswered_bytes += size
             self._changed.notify()
-        return future
+            return future, self._unanswered.add(_Sent(lowering.places, future, size))
 
-    def obstacle(self) -> Future[Response] | None:
-        """Returns a request to wait for, if the server is too far behind."""
-        with self._changed:
-            is_full = self._unanswered and self._unanswered_bytes > _MAX_UNANSWERED_BYTES
-            return self._unanswered[0][1] if is_full else None
+    def is_answered(self) -> bool:
+        """Says whether every request has its reply. It takes no lock."""
+        return not self._unanswered
 
     def refuse_more(self, reason: Error) -> None:
         with self._changed:
@@ -111,24 +150,23 @@ class _Stream:
             self.call.cancel()
             self.refuse_more(error)
             with self._changed:
-                unanswered, self._unanswered = self._unanswered, deque()
-            for _, future, _ in unanswered:
-                future.set_exception(make_error(error.code, str(error)))
+                unanswered, self._unanswered = self._unanswered, _Backlog()
+            while unanswered:
+                unanswered.pop_oldest().future.set_exception(make_error(error.code, str(error)))
             self.ended.set_result(None)
 
     def _answer(self, outcome: pb.PipelineResult) -> None:
-        places, future, size = self._unanswered[0]
+        with self._changed:
+            places, future, _ = self._unanswered.oldest()
         response = (
             None if outcome.HasField("failure") else decode_response(outcome.response, places)
         )
         with self._changed:
-            self._unanswered.popleft()
-            self._unanswered_bytes -= size
+            self._unanswered.pop_oldest()
         if response is not None:
             future.set_result(response)
         else:
-            code = _CODES.get(outcome.failure.code, grpc.StatusCode.UNKNOWN)
-            future.set_exception(make_error(code, outcome.failure.message))
+            future.set_exception(error_of_failure(outcome.failure))
 
 
 class _Core(Generic[_Future]):
@@ -148,6 +186,9 @@ class _Core(Generic[_Future]):
         stream, self._stream = self._stream, None
         if stream is None or _forks.is_forked():
             return
+        if sys.is_finalizing() and stream.is_answered():
+            return
+        check_threads_run(f", {_IN_DOUBT}")
         stream.refuse_more(make_error(grpc.StatusCode.FAILED_PRECONDITION, "it is closed"))
         try:
             # Unless it was Ctrl-C, or the like, that ended the block.
@@ -189,8 +230,8 @@ class _Core(Generic[_Future]):
             raise InvalidArgumentError(
                 "in a pipeline, NumPy operands may take 2 MiB; put them first"
             )
-        future = stream.send(lowering)
-        while (obstacle := stream.obstacle()) is not None:
+        future, obstacle = stream.send(lowering)
+        if obstacle is not None:
             await self._await(stream, obstacle)
         return self._wrap(future)
 

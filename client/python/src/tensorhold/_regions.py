@@ -21,6 +21,10 @@ from tensorhold.v1 import tensorhold_pb2 as pb
 _SOCKET_PREFIX = "tensorhold-"
 _PATIENCE_SECONDS = 5
 
+# Linux's values. A Python that was built against old headers, as conda's is, lacks their names.
+_F_GET_SEALS = 1034
+_F_SEAL_SHRINK = 2
+
 
 def address_of(run: Run) -> int:
     """Returns where the bytes are."""
@@ -107,9 +111,7 @@ class Regions:
     def _open(self, attempt: Attempt, size: int, *, if_spare: bool) -> Region | None:
         if not self._is_possible:
             return None
-        with attempt.stream("GetServerInfo", pb.GetServerInfoRequest()) as replies:
-            (info,) = replies
-        desk = _connect(pb.GetServerInfoResponse.FromString(info).shared_memory_socket)
+        desk = _connect(attempt.describe_server().shared_memory_socket)
         if desk is None:
             self._is_possible = False
             return None
@@ -150,7 +152,7 @@ def _fetch(desk: socket.socket, ticket: str, size: int) -> Region | None:
         for file in socket.recv_fds(desk, 1, 1)[1]:
             files.callback(os.close, file)
             # Touching a file that can shrink could kill this process.
-            is_sealed = fcntl.fcntl(file, fcntl.F_GET_SEALS) & fcntl.F_SEAL_SHRINK
+            is_sealed = fcntl.fcntl(file, _F_GET_SEALS) & _F_SEAL_SHRINK
             if is_sealed and os.fstat(file).st_size == size:
                 return Region(file, size, mmap.MAP_SHARED | mmap.MAP_POPULATE)
     return None

@@ -9,7 +9,8 @@ from typing import TypeAlias
 import grpc
 
 from tensorhold._channel import Attempt
-from tensorhold._errors import UnavailableError
+from tensorhold._errors import Error, UnavailableError, error_of
+from tensorhold._express import Line
 from tensorhold._lanes import share_out
 from tensorhold._regions import Region, Regions, address_of
 from tensorhold._tape import CHUNK_BYTES, Run, Tape, data_of
@@ -48,7 +49,7 @@ class Striping:
             if buffered and buffers is None:
                 size = -(-self._data.size // (connections * CHUNK_BYTES)) * CHUNK_BYTES
                 size = min(max(size, _MIN_STRIPE_BYTES), _MAX_STRIPE_BYTES)
-                self._share_out(self._write if self._is_upload else self._read, connections, size)
+                self._share_out(self._move_by_network, connections, size)
                 return
             room = _BUFFER_BYTES_FOR_EACH_LANE
             self._share_out(
@@ -68,11 +69,21 @@ class Striping:
 
         try:
             share_out(self._attempt, lanes, offsets, move_one)
-        except grpc.RpcError as cause:
+        except (grpc.RpcError, Error) as cause:
             # A transfer whose ticket or shared memory the server has lost must start again.
-            if cause.code() == grpc.StatusCode.FAILED_PRECONDITION:
-                raise UnavailableError(cause.details()) from None
+            if (error := error_of(cause)).code == grpc.StatusCode.FAILED_PRECONDITION:
+                raise UnavailableError(str(error)) from None
             raise
+
+    def _move_by_network(self, lane: int, stripe: pb.Stripe, data: Tape) -> None:
+        def move_on(line: Line) -> bool:
+            move = line.write_stripe if self._is_upload else line.read_stripe
+            with self._attempt.on_cancel(line.hang_up):
+                move(stripe, data, self._attempt.deadline)
+            return True
+
+        if not self._attempt.channel.express.try_with(self._attempt, move_on):
+            (self._write if self._is_upload else self._read)(lane, stripe, data)
 
     def _write(self, lane: int, stripe: pb.Stripe, data: Tape) -> None:
         messages = itertools.chain(
@@ -109,7 +120,7 @@ class Striping:
 
         if buffers is not None and self._is_upload:
             Tape(buffered).copy_to(buffers.as_run()[start:end])
-        self._attempt.call("CopyStripe", request)
+        self._attempt.copy_stripe(request)
         self._attempt.check_not_cancelled()  # The caller may have its arrays back by now.
         if buffers is not None and not self._is_upload:
             Tape(buffered).copy_from(buffers.as_run()[start:end])

@@ -284,6 +284,28 @@ class CopyStripeResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
+class ExpressRequest(_message.Message):
+    __slots__ = ("authorization", "write_stripe", "read_stripe", "copy_stripe", "execute")
+    AUTHORIZATION_FIELD_NUMBER: _ClassVar[int]
+    WRITE_STRIPE_FIELD_NUMBER: _ClassVar[int]
+    READ_STRIPE_FIELD_NUMBER: _ClassVar[int]
+    COPY_STRIPE_FIELD_NUMBER: _ClassVar[int]
+    EXECUTE_FIELD_NUMBER: _ClassVar[int]
+    authorization: str
+    write_stripe: Stripe
+    read_stripe: Stripe
+    copy_stripe: bytes
+    execute: bytes
+    def __init__(self, authorization: _Optional[str] = ..., write_stripe: _Optional[_Union[Stripe, _Mapping]] = ..., read_stripe: _Optional[_Union[Stripe, _Mapping]] = ..., copy_stripe: _Optional[bytes] = ..., execute: _Optional[bytes] = ...) -> None: ...
+
+class ExpressResponse(_message.Message):
+    __slots__ = ("execute", "failure")
+    EXECUTE_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    execute: ExecuteResponse
+    failure: Failure
+    def __init__(self, execute: _Optional[_Union[ExecuteResponse, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+
 class OpenSharedMemoryRequest(_message.Message):
     __slots__ = ("size_bytes", "if_spare")
     SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
@@ -674,7 +696,7 @@ class LinkInfo(_message.Message):
     def __init__(self, device: _Optional[str] = ..., peer: _Optional[str] = ..., state: _Optional[_Union[LinkState, str]] = ...) -> None: ...
 
 class GetServerInfoResponse(_message.Message):
-    __slots__ = ("version", "devices", "links", "array_count", "shared_memory_socket", "read_only", "prefix")
+    __slots__ = ("version", "devices", "links", "array_count", "shared_memory_socket", "read_only", "prefix", "express_id")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
     LINKS_FIELD_NUMBER: _ClassVar[int]
@@ -682,6 +704,7 @@ class GetServerInfoResponse(_message.Message):
     SHARED_MEMORY_SOCKET_FIELD_NUMBER: _ClassVar[int]
     READ_ONLY_FIELD_NUMBER: _ClassVar[int]
     PREFIX_FIELD_NUMBER: _ClassVar[int]
+    EXPRESS_ID_FIELD_NUMBER: _ClassVar[int]
     version: str
     devices: _containers.RepeatedCompositeFieldContainer[DeviceInfo]
     links: _containers.RepeatedCompositeFieldContainer[LinkInfo]
@@ -689,7 +712,8 @@ class GetServerInfoResponse(_message.Message):
     shared_memory_socket: str
     read_only: bool
     prefix: str
-    def __init__(self, version: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[DeviceInfo, _Mapping]]] = ..., links: _Optional[_Iterable[_Union[LinkInfo, _Mapping]]] = ..., array_count: _Optional[int] = ..., shared_memory_socket: _Optional[str] = ..., read_only: bool = ..., prefix: _Optional[str] = ...) -> None: ...
+    express_id: str
+    def __init__(self, version: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[DeviceInfo, _Mapping]]] = ..., links: _Optional[_Iterable[_Union[LinkInfo, _Mapping]]] = ..., array_count: _Optional[int] = ..., shared_memory_socket: _Optional[str] = ..., read_only: bool = ..., prefix: _Optional[str] = ..., express_id: _Optional[str] = ...) -> None: ...
 
 class GetStatsRequest(_message.Message):
     __slots__ = ()
