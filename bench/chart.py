@@ -43,7 +43,9 @@ def draw_speeds(speeds: Mapping[str, Sequence[float]], path: Path) -> None:
     """Saves a panel for put and one for get, given the GB/s of each contender at both."""
     colors = ["#2f6f9f" if name.startswith(("C++", "Python")) else "#999999" for name in speeds]
     with plt.rc_context(STYLE):
-        figure, panels = plt.subplots(1, 2, sharey=True, figsize=(9, 3.2), layout="tight")
+        figure, panels = plt.subplots(
+            1, 2, sharey=True, figsize=(9, 1 + len(speeds) / 4), layout="tight"
+        )
         for i, (panel, title) in enumerate(zip(panels, ["put", "get"], strict=True)):
             values = [pair[i] for pair in speeds.values()]
             panel.bar_label(panel.barh(list(speeds), values, color=colors), fmt="%.1f", padding=3)

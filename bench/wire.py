@@ -26,8 +26,14 @@ TURNS = 7
 TABLES = "latency", "connections", "sizes", "clients", "targets"
 
 CPP, PYTHON = "C++, TCP", "Python, TCP"
+CPP_GRPC, PYTHON_GRPC = "C++, gRPC alone", "Python, gRPC alone"
 RAW, FLIGHT, RPC, LOCAL = "Raw gRPC", "Arrow Flight", "torch RPC", "PyTorch, in process"
-WAYS = {"tcp": "TCP", "shared": "shared memory", "direct": "`allocate`d array"}
+WAYS = {
+    "tcp": "TCP",
+    "grpc": "gRPC alone",
+    "shared": "shared memory",
+    "direct": "`allocate`d array",
+}
 
 
 def number(value: float) -> str:
@@ -83,14 +89,14 @@ class Race:
         print_table(
             "GB/s at 512 MiB, put / get into a new array",
             ["", "512 MiB"],
-            ([name, self._cell(name, TARGET_SIZE, get="get-new")] for name in ours[:4]),
+            ([name, self._cell(name, TARGET_SIZE, get="get-new")] for name in ours[:-2]),
         )
 
     def print_connections(self) -> None:
         """TCP against TCP."""
         rows = (
             [name, *(self._cell(name, TARGET_SIZE, count) for count in CONNECTIONS)]
-            for name in [RAW, FLIGHT, CPP, PYTHON]
+            for name in [RAW, FLIGHT, CPP, CPP_GRPC, PYTHON, PYTHON_GRPC]
         )
         print_table("GB/s at 512 MiB, put / get", ["Connections", *map(str, CONNECTIONS)], rows)
 
@@ -104,14 +110,15 @@ class Race:
             "torch RPC": (RPC, "op"),
             "Raw gRPC, unary echo from Python": ("grpcio", "op"),
             "Python, `execute`": (PYTHON, "op"),
+            "Python, `execute` by gRPC alone": (PYTHON_GRPC, "op"),
             "Python, asyncio": ("asyncio", "op"),
             "Python, pipeline": (PYTHON, "pipeline"),
         }
         times = {label: self.latency(*case) for label, case in cases.items()}
         with self._bulk_upload():
-            times["C++, `execute` beside a bulk `put`"] = self._everyone[CPP](
-                Order("op", seconds=1)
-            )
+            for label, name in [("C++", CPP), ("Python", PYTHON)]:
+                busy = self._everyone[name](Order("op", seconds=1))
+                times[f"{label}, `execute` beside a bulk `put`"] = busy
         rows = (
             [label, *(number(x * 1e6) for x in np.percentile(taken.each, [50, 99]))]
             for label, taken in times.items()
@@ -163,7 +170,7 @@ class Race:
 
         rows = [
             [f"{name}: GB/s, put / get", *(transfers(name, count) for count in CLIENTS)]
-            for name in (RAW, FLIGHT, CPP, "C++, shared memory")
+            for name in (RAW, FLIGHT, CPP, CPP_GRPC, "C++, shared memory")
         ]
         rows += [
             [f"{name}: requests a second", *(number(rate(name, "op", 1, n)) for n in CLIENTS)]

@@ -81,7 +81,7 @@ def expect_equal(actual: Data, expected: Data) -> None:
 
 @contextlib.contextmanager
 def cpp_timer(programs: Path, max_size: int, address: str) -> Iterator[Callable[[str], Contender]]:
-    """Gives the contender for each way: raw, tcp, shared or direct; or grpcio, for its raw echo."""
+    """Gives the contender for each way: one of ours, raw, or grpcio for its raw echo."""
     words = [str(programs / "tensorhold-wire-timer"), str(max_size)]
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with contextlib.ExitStack() as stack:
@@ -103,11 +103,14 @@ def cpp_timer(programs: Path, max_size: int, address: str) -> Iterator[Callable[
 
 
 def python_client(address: str, way: str, data: Data, spare: Data) -> Contender:
-    """Returns the contender for a way: tcp, shared, direct or asyncio. It may write `spare`."""
+    """Returns the contender for a way: tcp, grpc, shared, direct or asyncio. It writes `spare`."""
 
     def measure(order: Order) -> Times:
         with tensorhold.connect(
-            address, connections=order.connections, shared_memory=way != "tcp"
+            address,
+            connections=order.connections,
+            shared_memory=way in ("shared", "direct"),
+            express=way != "grpc",
         ) as hold:
             if order.action in ("op", "pipeline"):
                 return _python_ops(hold, address if way == "asyncio" else None, order)

@@ -34,7 +34,8 @@ double seconds_since(Clock::time_point start) {
 
 struct Order {
   std::string action;
-  /// raw, tcp, shared (from and to ordinary memory) or direct (from and to shared memory).
+  /// raw; tcp, or grpc for that without express connections; shared (from and to ordinary memory)
+  /// or direct (from and to shared memory).
   std::string way;
   /// In bytes for a transfer, and otherwise in ops.
   std::size_t size = 0;
@@ -177,8 +178,9 @@ class Timer {
     const Bytes data = source_.bytes().subspan(own.offset, own.size);
     if (order.way == "raw") return raw_work(order, raw_server_, data);
 
-    const Client hold(server_,
-                      {.connections = order.connections, .shared_memory = order.way != "tcp"});
+    const Client hold(server_, {.connections = order.connections,
+                                .shared_memory = order.way == "shared" || order.way == "direct",
+                                .express = order.way != "grpc"});
     const std::string name = fmt::format("{}-{}", order.action, client);
     if (order.action != "put" && !order.action.starts_with("get"))
       return op_work(order, hold, name + '/');
