@@ -36,10 +36,8 @@ template <class Condition>
 void PipelineStream::wait_until(Lock& lock, const Condition& condition) {
   const auto is_over = [&] { return end_ || condition(); };
   const Connection::Timeout timeout = connection_->options().timeout;
-  if (timeout && !changed_.wait_for(lock, *timeout, is_over)) {
-    has_timed_out_ = true;
-    context_.TryCancel();
-  }
+  if (timeout && !changed_.wait_for(lock, *timeout, is_over))
+    give_up({ErrorCode::kDeadlineExceeded, "the pipeline timed out"});
   changed_.wait(lock, is_over);
 }
 
@@ -126,7 +124,8 @@ void PipelineStream::poll(Lock& lock, Deadline deadline) {
 
 void PipelineStream::take_results() {
   for (const v1::PipelineResult& outcome : received_.results()) {
-    if (promises_.empty()) return context_.TryCancel();
+    if (promises_.empty())
+      return give_up({ErrorCode::kInternal, "the server sent too many replies"});
     try {
       if (outcome.has_failure()) throw wire::decode(outcome.failure());
       promises_.front().set_value(wire::decode(outcome.response()));
@@ -138,13 +137,18 @@ void PipelineStream::take_results() {
 }
 
 void PipelineStream::take_status() {
-  end_ = status_.ok() ? Error(ErrorCode::kInternal, "the server sent too few replies")
-                      : wire::decode(status_);
-  if (has_timed_out_) end_.emplace(ErrorCode::kDeadlineExceeded, "the pipeline timed out");
+  end_ = reason_to_give_up_.value_or(
+      status_.ok() ? Error(ErrorCode::kInternal, "the server sent too few replies")
+                   : error_of(status_));
   for (std::promise<Response>& promise : std::exchange(promises_, {})) {
     promise.set_exception(std::make_exception_ptr(*end_));
   }
   background_needed_.notify_one();
+}
+
+void PipelineStream::give_up(Error reason) {
+  if (!reason_to_give_up_) reason_to_give_up_ = std::move(reason);
+  context_.TryCancel();
 }
 
 void PipelineStream::flush() {

@@ -47,6 +47,9 @@ class PipelineStream : Immovable {
   void take_results();
   void take_status();
 
+  /// Cancels the call, which then ends for this reason.
+  void give_up(Error reason);
+
   /// Starts the write and the read that are due.
   void flush();
 
@@ -71,7 +74,7 @@ class PipelineStream : Immovable {
   bool is_reading_ = false;
   bool is_closing_ = false;
   bool has_closed_ = false;
-  bool has_timed_out_ = false;
+  std::optional<Error> reason_to_give_up_;
   std::optional<Error> end_;
   std::jthread background_{[this] { work_in_background(); }};
 };

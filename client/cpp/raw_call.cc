@@ -9,11 +9,13 @@
 
 namespace tensorhold {
 
+Error error_of(const grpc::Status& status, const std::stop_token& stop) {
+  if (status.error_code() != grpc::CANCELLED || stop.stop_requested()) return wire::decode(status);
+  return {ErrorCode::kUnavailable, "the call was dropped: " + status.error_message()};
+}
+
 void check_status(const grpc::Status& status, const std::stop_token& stop) {
-  if (status.error_code() == grpc::CANCELLED && !stop.stop_requested()) {
-    fail(ErrorCode::kUnavailable, "the call was dropped: {}", status.error_message());
-  }
-  if (!status.ok()) throw wire::decode(status);
+  if (!status.ok()) throw error_of(status, stop);
 }
 
 void drain(grpc::CompletionQueue& queue) {

@@ -20,8 +20,11 @@ namespace tensorhold {
 
 using Deadline = std::chrono::system_clock::time_point;
 
-/// Throws unless the status is OK. `stop` is how the client may have cancelled the call. Any other
+/// For a call that has failed. `stop` is how the client may have cancelled it. Any other
 /// cancellation is kUnavailable, since that is how gRPC ends a call that meets a server's stop.
+Error error_of(const grpc::Status& status, const std::stop_token& stop = {});
+
+/// Throws that, unless the status is OK.
 void check_status(const grpc::Status& status, const std::stop_token& stop = {});
 
 /// Shuts it down, and waits for the steps under way, whose results it drops.

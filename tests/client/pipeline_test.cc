@@ -6,6 +6,8 @@
 
 #include "server/server.h"
 #include "tensorhold/client.h"
+#include "tensorhold/v1/tensorhold.grpc.pb.h"
+#include "tests/support/stand_in.h"
 #include "tests/support/test_engine.h"
 
 namespace tensorhold::testing {
@@ -136,6 +138,48 @@ TEST_F(CppPipeline, StaysEndedOnceItsServerHasGone) {
     expect_error(ErrorCode::kUnavailable, "", [&] { pipeline.execute(count).get(); });
   }
   EXPECT_EQ(engine.get("count"), floats({1}));
+}
+
+/// It answers a pipeline's first message with so many results, and then cancels the call.
+class Canceller final : public v1::TensorholdService::Service {
+ public:
+  explicit Canceller(int results) : results_(results) {}
+
+  grpc::Status GetServerInfo(grpc::ServerContext* /*context*/,
+                             const v1::GetServerInfoRequest* /*request*/,
+                             v1::GetServerInfoResponse* /*response*/) override {
+    return grpc::Status::OK;
+  }
+
+  grpc::Status Pipeline(
+      grpc::ServerContext* /*context*/,
+      grpc::ServerReaderWriter<v1::PipelineResponse, v1::PipelineRequest>* stream) override {
+    v1::PipelineRequest request;
+    stream->Read(&request);
+    v1::PipelineResponse response;
+    for (int i = 0; i < results_; ++i) response.add_results()->mutable_response();
+    stream->Write(response);
+    return grpc::Status::CANCELLED;
+  }
+
+ private:
+  int results_;
+};
+
+TEST(CppPipelineEnd, IsUnavailableIfGrpcCancelsItAsTheServerStops) {
+  Canceller service(0);
+  const StandIn server(service);
+  const Pipeline pipeline = Client(server.address()).pipeline();
+  for (int i = 0; i < 2; ++i)
+    expect_error(ErrorCode::kUnavailable, "dropped", [&] { pipeline.execute({}).get(); });
+}
+
+TEST(CppPipelineEnd, SaysThatItsServerSentTooManyReplies) {
+  Canceller service(2);
+  const StandIn server(service);
+  const Pipeline pipeline = Client(server.address()).pipeline();
+  pipeline.execute({}).get();
+  expect_error(ErrorCode::kInternal, "too many", [&] { pipeline.execute({}).get(); });
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 
 #include "client/cpp/dialer.h"
 #include "tensorhold/v1/tensorhold.grpc.pb.h"
+#include "tests/support/stand_in.h"
 #include "tests/support/test_engine.h"
 
 namespace tensorhold::testing {
@@ -55,12 +56,7 @@ class Answerer final : public v1::TensorholdService::Service {
 class StripeReading : public ::testing::Test {
  protected:
   StripeReading() {
-    int port = 0;
-    server_ = grpc::ServerBuilder()
-                  .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
-                  .RegisterService(&answerer_)
-                  .BuildAndStart();
-    const Dialer dialer("127.0.0.1:" + std::to_string(port), {}, 1s);
+    const Dialer dialer(server_.address(), {}, 1s);
     while (order.channels.size() < 3) order.channels.push_back(dialer.open_channel());
     order.range.set_offset(100);
   }
@@ -89,7 +85,7 @@ class StripeReading : public ::testing::Test {
 
  private:
   Answerer answerer_;
-  std::unique_ptr<grpc::Server> server_;
+  StandIn server_{answerer_};
 };
 
 TEST_F(StripeReading, PutsMessagesOfAnySizeInPlace) {

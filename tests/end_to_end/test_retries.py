@@ -1,5 +1,6 @@
 """A write counts once, however often it is sent."""
 
+import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -14,6 +15,19 @@ from tensorhold import Op
 from tensorhold.v1 import tensorhold_pb2 as pb
 
 LARGE = np.arange(1_000_000.0)
+
+
+@contextlib.contextmanager
+def stand_in(**handlers):
+    """Gives the address of a server that has these methods alone."""
+    service = grpc.method_handlers_generic_handler("tensorhold.v1.TensorholdService", handlers)
+    server = grpc.server(ThreadPoolExecutor(2), [service])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        yield f"127.0.0.1:{port}"
+    finally:
+        server.stop(None).wait()
 
 
 @pytest.fixture
@@ -52,21 +66,68 @@ def test_a_call_that_grpc_cancels_as_the_server_stops_is_sent_again(client):
             context.abort(grpc.StatusCode.CANCELLED, "CANCELLED")
         return b""
 
-    handlers = {"Delete": grpc.unary_unary_rpc_method_handler(delete, pb.DeleteRequest.FromString)}
-    service = grpc.method_handlers_generic_handler("tensorhold.v1.TensorholdService", handlers)
-    stand_in = grpc.server(ThreadPoolExecutor(1), [service])
-    address = f"127.0.0.1:{stand_in.add_insecure_port('127.0.0.1:0')}"
-    stand_in.start()
-    try:
+    handler = grpc.unary_unary_rpc_method_handler(delete, pb.DeleteRequest.FromString)
+    with stand_in(Delete=handler) as address:
         if client == "command":
             run_command(address, "rm", "x")
         else:
             with tensorhold.connect(address, timeout=120) as hold:
                 hold.delete("x")
-    finally:
-        stand_in.stop(None).wait()
     assert ids[0]
     assert ids == [ids[0]] * 2
+
+
+def cancel(_request, context):
+    context.abort(grpc.StatusCode.CANCELLED, "CANCELLED")
+
+
+ANSWER = grpc.unary_unary_rpc_method_handler(lambda *_: b"")
+
+
+def test_a_pipeline_that_grpc_cancels_finds_the_server_unavailable():
+    def take_one(requests, context):
+        cancel(next(requests), context)
+
+    handler = grpc.stream_stream_rpc_method_handler(take_one)
+    with (
+        stand_in(GetServerInfo=ANSWER, Pipeline=handler) as address,
+        tensorhold.connect(address, timeout=120) as hold,
+        hold.pipeline() as pipeline,
+    ):
+        for _ in range(2):
+            with pytest.raises(tensorhold.UnavailableError, match="dropped"):
+                pipeline.execute([]).result()
+
+
+def test_a_collective_that_grpc_cancels_finds_the_server_unavailable():
+    introduction = pb.OpenClusterResponse(endpoints=[b""]).SerializeToString()
+    with (
+        stand_in(
+            OpenCluster=grpc.unary_stream_rpc_method_handler(lambda *_: iter([introduction])),
+            ConnectCluster=ANSWER,
+            RunCollective=grpc.unary_unary_rpc_method_handler(cancel),
+        ) as address,
+        tensorhold.connect_cluster([address], timeout=120) as cluster,
+        pytest.raises(tensorhold.UnavailableError, match="dropped") as failure,
+    ):
+        cluster.average("x")
+    assert failure.value.outcomes == ("unknown",)
+
+
+def test_a_pipeline_whose_client_closes_is_cancelled():
+    def never_answer(requests, _context):
+        list(requests)
+        return iter([])
+
+    handler = grpc.stream_stream_rpc_method_handler(never_answer)
+    with (
+        stand_in(GetServerInfo=ANSWER, Pipeline=handler) as address,
+        tensorhold.connect(address, timeout=120) as hold,
+        hold.pipeline() as pipeline,
+    ):
+        future = pipeline.execute([])
+        hold.close()
+        assert future.exception().code == grpc.StatusCode.CANCELLED
 
 
 def test_a_lost_reply_to_a_contribution_is_given_again(hold, far, link):

@@ -300,6 +300,15 @@ class Channel:
         session = self._session
         return session if session is not None and session.call.is_active() else None
 
+    def explain(self, cause: Exception) -> Error:
+        """Returns the failure of one of its calls as an `Error`."""
+        error = error_of(cause)
+        is_cancelled = isinstance(cause, grpc.RpcError) and error.code == grpc.StatusCode.CANCELLED
+        # That is how gRPC ends a call that meets a server's stop.
+        if is_cancelled and not self._is_closed:
+            return UnavailableError(f"the call was dropped: {error}")
+        return error
+
     def _check_not_closed(self) -> None:
         if self._is_closed:
             raise make_error(grpc.StatusCode.FAILED_PRECONDITION, "the client is closed") from None
@@ -317,10 +326,7 @@ class Channel:
                 result = await run(Attempt(self, deadline, began - start))
             except (grpc.RpcError, grpc.FutureCancelledError, Error) as cause:
                 self._check_not_closed()
-                error = error_of(cause)
-                # That is how gRPC ends a call that meets a server's stop.
-                if isinstance(cause, grpc.RpcError) and error.code == grpc.StatusCode.CANCELLED:
-                    error = UnavailableError(f"the call was dropped: {error}")
+                error = self.explain(cause)
             except ValueError:  # What gRPC raises if another thread has just closed the channel.
                 self._check_not_closed()
                 raise

@@ -14,7 +14,7 @@ from google.protobuf.message import Message
 from tensorhold import _forks
 from tensorhold._channel import Attempt, Channel, Replies
 from tensorhold._drivers import Blocking
-from tensorhold._errors import Error, Outcome, error_of, make_error
+from tensorhold._errors import Error, Outcome, make_error
 from tensorhold.v1 import tensorhold_pb2 as pb
 
 _UNCHANGED = "tensorhold-unchanged"
@@ -164,7 +164,7 @@ class Members:
             self._disband()
             trailers = dict(call.trailing_metadata() or ())
             outcome: Outcome = "old" if _UNCHANGED in trailers else "unknown"
-            error = self._naming(rank, error_of(cause))
+            error = self._naming(rank, self._channels[rank].explain(cause))
             return _Answer(rank, b"", error, outcome, _CAUSE in trailers)
 
     def _naming(self, rank: int, error: Error) -> Error:

@@ -20,7 +20,6 @@ from tensorhold._errors import (
     DeadlineExceededError,
     Error,
     InvalidArgumentError,
-    error_of,
     error_of_failure,
     make_error,
 )
@@ -85,6 +84,7 @@ class _Stream:
     """The call. Requests that gather while a message is on its way share the next one."""
 
     def __init__(self, channel: Channel) -> None:
+        self._channel = channel
         self._changed = threading.Condition()
         self._unsent: deque[bytes] = deque()
         self._unanswered = _Backlog()
@@ -145,7 +145,7 @@ class _Stream:
                 for outcome in pb.PipelineResponse.FromString(message).results:
                     self._answer(outcome)
         except grpc.RpcError as cause:
-            error = self._abort_reason or error_of(cause)
+            error = self._abort_reason or self._channel.explain(cause)
         finally:
             self.call.cancel()
             self.refuse_more(error)
