@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import queue
 import signal
 
 import numpy as np
@@ -69,3 +70,28 @@ def test_a_pipeline_times_out_at_its_end_or_when_it_is_full(own_server, count):
         own_server.freeze()
         futures.extend(pipeline.run("copy", [1], ["x"]) for _ in range(count))
     assert isinstance(futures[0].exception(60), tensorhold.DeadlineExceededError)
+
+
+def test_ctrl_c_ends_a_pipeline_without_waiting(own_server):
+    with (
+        tensorhold.connect(own_server.address, timeout=60) as hold,
+        contextlib.suppress(KeyboardInterrupt),
+        hold.pipeline() as pipeline,
+    ):
+        own_server.freeze()
+        future = pipeline.run("copy", [1], ["x"])
+        raise KeyboardInterrupt
+    assert "interrupted" in str(future.exception(60))
+
+
+def test_a_callback_may_send_when_a_pipeline_is_full(own_server, monkeypatch):
+    sent = queue.SimpleQueue()
+    with tensorhold.connect(own_server.address, timeout=20) as hold:
+        with hold.pipeline() as pipeline:
+            own_server.freeze()
+            first = pipeline.run("copy", [1], ["x"])
+            first.add_done_callback(lambda _: sent.put(pipeline.run("add", ["x", 1], ["x"])))
+            monkeypatch.setattr(tensorhold._pipeline_stream, "_MAX_UNANSWERED_BYTES", 0)
+            own_server.process.send_signal(signal.SIGCONT)
+            sent.get(timeout=15).result()
+        assert hold.get("x") == 2

@@ -2,6 +2,11 @@
 
 import asyncio
 import inspect
+import itertools
+import linecache
+import sys
+import threading
+import weakref
 
 import grpc
 import numpy as np
@@ -52,6 +57,76 @@ def test_a_broken_pipeline_repeats_nothing_and_stays_broken(server, hold):
         with pytest.raises(tensorhold.UnavailableError, match="the pipeline has ended"):
             pipeline.execute(COUNT)
     assert hold.get("count") == 1
+
+
+def interrupt_at(step):
+    """Raises as Ctrl-C would, before that line of those that this thread runs in the stream."""
+    steps = itertools.count()
+
+    def trace(frame, event, _argument):
+        file = frame.f_code.co_filename
+        if file != tensorhold._pipeline_stream.__file__:
+            return None
+        # Unlike a signal, this could otherwise come between a block and its lock's release.
+        is_with = linecache.getline(file, frame.f_lineno).lstrip().startswith("with ")
+        if event == "line" and not is_with and next(steps) == step:
+            raise KeyboardInterrupt
+        return trace
+
+    sys.settrace(trace)
+
+
+@pytest.mark.parametrize("room", [0, 1 << 20])
+def test_a_sender_may_be_interrupted_at_any_step(hold, monkeypatch, room):
+    monkeypatch.setattr(tensorhold._pipeline_stream, "_MAX_UNANSWERED_BYTES", room)
+    with hold.pipeline() as pipeline:
+
+        def echo(number):
+            return pipeline.execute([Op("copy", [np.array([number])], ["x"])], fetch=["x"])
+
+        for step in itertools.count():
+            before = echo(step)
+            try:
+                interrupt_at(step)
+                echo(-1)
+                break
+            except KeyboardInterrupt:
+                pass
+            finally:
+                sys.settrace(None)
+            after = echo(1000 + step)
+            assert [x.result(60).fetched["x"] for x in (before, after)] == [step, 1000 + step]
+    assert step > 10
+
+
+@pytest.mark.parametrize("end", [ValueError, SystemExit, GeneratorExit])
+def test_the_end_of_a_block_waits_however_it_comes(hold, end):
+    def send_and_end():
+        with hold.pipeline() as pipeline:
+            for _ in range(500):
+                pipeline.execute(COUNT)
+            raise end
+
+    with pytest.raises(end):
+        send_and_end()
+    assert hold.get("count") == 500
+
+
+def test_a_generator_that_closes_on_a_daemon_leaves_its_requests_to_run(hold):
+    def send():
+        with hold.pipeline() as pipeline:
+            yield [pipeline.execute(COUNT, fetch=["count"]) for _ in range(500)]
+
+    futures = next(generator := send())
+    threading.Thread(target=generator.close, daemon=True).start()
+    assert futures[-1].result(60).fetched["count"] == 500
+
+
+def test_a_pipeline_keeps_no_answered_future(hold):
+    with hold.pipeline() as pipeline:
+        futures = [weakref.ref(pipeline.execute(COUNT)) for _ in range(5000)]
+        pipeline.execute(COUNT).result()
+        assert not any(future() for future in futures)
 
 
 def test_a_malformed_message_ends_a_pipeline_after_the_earlier_replies(channel, hold):
@@ -108,7 +183,7 @@ def test_an_asyncio_pipeline_keeps_the_order_of_its_calls(server, hold):
 
 
 def test_senders_that_wait_for_room_are_woken_once_each(server, hold, monkeypatch):
-    monkeypatch.setattr(tensorhold._pipeline, "_MAX_UNANSWERED_BYTES", 20 << 10)
+    monkeypatch.setattr(tensorhold._pipeline_stream, "_MAX_UNANSWERED_BYTES", 20 << 10)
     waits, original = [], tensorhold._pipeline._Core._await
 
     def counted(*arguments):
