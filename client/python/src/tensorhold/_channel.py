@@ -38,14 +38,34 @@ class Replies(Protocol):
     def __iter__(self) -> Iterator[bytes]: ...
     def __next__(self) -> bytes: ...
     def cancel(self) -> bool: ...
-    def is_active(self) -> bool: ...
+    def add_callback(self, callback: Callable[[], object]) -> bool: ...
+
+
+class HeldCall:
+    """A call that keeps something on the server for as long as it is open."""
+
+    def __init__(self, call: Replies) -> None:
+        self._call = call
+        # A callback that held `self` would keep the call open after its last use.
+        self._while_open = [None]
+        if not call.add_callback(self._while_open.clear):
+            self._while_open.clear()
+
+    def is_active(self) -> bool:
+        """Unlike grpcio's, this takes no lock, and so is safe to interrupt."""
+        return bool(self._while_open)
+
+    def cancel(self) -> None:
+        """Ends it."""
+        self._while_open.clear()
+        self._call.cancel()
 
 
 class Session(NamedTuple):
     """It lasts as long as its call, and so no longer than the main connection."""
 
     number: int
-    call: Replies
+    call: HeldCall
 
 
 @dataclass(frozen=True)
@@ -136,7 +156,7 @@ class Attempt:
             (info,) = replies
         return pb.GetServerInfoResponse.FromString(info)
 
-    def hold_open(self, method: str, request: Message) -> tuple[bytes, Replies]:
+    def hold_open(self, method: str, request: Message) -> tuple[bytes, HeldCall]:
         """Starts a call that outlasts the attempt, and returns it with its one message."""
         call = self.channel.start(method, request)
         seconds = self.seconds_left()
@@ -145,7 +165,7 @@ class Attempt:
             if seconds is not None:
                 alarm.start()
             with self.on_cancel(call.cancel):
-                return next(call), call
+                return next(call), HeldCall(call)
         except BaseException:
             call.cancel()
             if self.seconds_left() == 0:

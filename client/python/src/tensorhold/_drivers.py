@@ -7,10 +7,11 @@ All of a client's logic is written once, as coroutines that wait only through a 
 import asyncio
 import contextlib
 import functools
+import queue
 import threading
 import time
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import (
     Any,
     Concatenate,
@@ -25,6 +26,7 @@ import grpc
 from tensorhold._credentials import Metadata
 from tensorhold._errors import InvalidArgumentError
 from tensorhold._exits import check_threads_run
+from tensorhold._shelter import release_abandoned_lock, run_sheltered
 
 _T = TypeVar("_T")
 _P = ParamSpec("_P")
@@ -41,7 +43,11 @@ class Unary(NamedTuple):
 
     def __call__(self, request: bytes, timeout: float | None) -> bytes:
         """Waits for the reply."""
-        return self.method(request, timeout, self.metadata)
+        try:
+            return self.method(request, timeout, self.metadata)
+        except BaseException as failure:
+            release_abandoned_lock(failure)
+            raise
 
     def start(self, request: bytes, timeout: float | None) -> "grpc.Future[bytes]":
         """Does not wait."""
@@ -83,10 +89,13 @@ class Blocking(Driver):
         return send(request, timeout)
 
     async def run(self, work: Callable[[], _T], cancel: Callable[[], None]) -> _T:
-        return work()
+        return run_sheltered(work, cancel)
 
     async def settle(self, future: Future[Any], timeout: float | None = None) -> None:
-        wait([future], timeout)
+        settled: queue.SimpleQueue[object] = queue.SimpleQueue()  # It is safe to interrupt.
+        future.add_done_callback(settled.put)
+        with contextlib.suppress(queue.Empty):
+            settled.get(timeout=timeout)
 
     def finish(self, coroutine: Coroutine[Any, Any, _T]) -> _T:
         try:

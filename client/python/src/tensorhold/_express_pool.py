@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import grpc
 
 from tensorhold._express import Line
+from tensorhold._shelter import run_sheltered
 
 if TYPE_CHECKING:
-    from tensorhold._channel import Attempt, Replies, Settings
+    from tensorhold._channel import Attempt, HeldCall, Settings
 
 _T = TypeVar("_T")
 
@@ -31,7 +32,7 @@ class _Tethered(NamedTuple):
     """
 
     line: Line
-    session: "Replies"
+    session: "HeldCall"
 
 
 class ExpressPool:
@@ -93,7 +94,7 @@ class ExpressPool:
         if time.monotonic() < self._next_dial or sys.is_finalizing() or self._may_use_proxy():
             return None
         try:
-            made = self._connect(attempt)
+            made = run_sheltered(lambda: self._connect(attempt), attempt.cancel)
             pause = _PAUSE_AFTER_FAILURE
         except grpc.RpcError as error:
             if error.code() != grpc.StatusCode.RESOURCE_EXHAUSTED:

@@ -12,7 +12,7 @@ import grpc
 from google.protobuf.message import Message
 
 from tensorhold import _forks
-from tensorhold._channel import Attempt, Channel, Replies
+from tensorhold._channel import Attempt, Channel, HeldCall
 from tensorhold._drivers import Blocking
 from tensorhold._errors import Error, Outcome, make_error
 from tensorhold.v1 import tensorhold_pb2 as pb
@@ -46,7 +46,7 @@ class Members:
         self._timeout = timeout
         self._turn = threading.Lock()
         self._tickets: list[str] = []
-        self._calls: list[Replies] = []
+        self._calls: list[HeldCall] = []
         """A server is in the cluster for as long as its call is open."""
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -128,7 +128,7 @@ class Members:
         _raise_cause(self._call_all("ConnectCluster", requests, deadline, attempt))
 
     def _open(self, rank: int, deadline: float, whole: Attempt) -> pb.OpenClusterResponse:
-        def hold_open(attempt: Attempt) -> tuple[bytes, Replies]:
+        def hold_open(attempt: Attempt) -> tuple[bytes, HeldCall]:
             with whole.on_cancel(attempt.cancel):
                 request = pb.OpenClusterRequest(servers=self._addresses, rank=rank)
                 return attempt.hold_open("OpenCluster", request)

@@ -13,6 +13,7 @@ import grpc
 
 from tensorhold import _forks
 from tensorhold._calls import Calls
+from tensorhold._channel import Attempt
 from tensorhold._drivers import blocking
 from tensorhold._errors import DeadlineExceededError, InvalidArgumentError, make_error
 from tensorhold._exits import check_threads_run
@@ -37,9 +38,12 @@ class _Core(Generic[_Future]):
         self._stream: PipelineStream | None = None
 
     async def _open(self) -> None:
-        # A pipeline has no retries, so an ordinary call first sees that the server answers.
-        await self._calls.channel.describe_server()
-        self._stream = PipelineStream(self._calls.channel)
+        def start(attempt: Attempt) -> PipelineStream:
+            # A pipeline has no retries, so an ordinary call first sees that the server answers.
+            attempt.describe_server()
+            return PipelineStream(attempt.channel)
+
+        self._stream = await self._calls.channel.perform(start)
 
     async def _close(self, error: object) -> None:
         stream, self._stream = self._stream, None

@@ -14,7 +14,7 @@ import grpc
 import numpy as np
 
 from tensorhold import _forks
-from tensorhold._channel import Attempt, Replies
+from tensorhold._channel import Attempt, HeldCall
 from tensorhold._tape import Run
 from tensorhold.v1 import tensorhold_pb2 as pb
 
@@ -38,7 +38,7 @@ class Region(mmap.mmap):
     """
 
     ticket: str
-    call: Replies
+    call: HeldCall
     address: int
 
     def __del__(self) -> None:
