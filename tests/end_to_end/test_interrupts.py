@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -47,7 +48,8 @@ def interrupt_and_go_on(address, echo, options):
             try:
                 # Most come early, where a call starts its threads.
                 signal.setitimer(signal.ITIMER_REAL, 1e-5 + usual * source.random() ** 3)
-                echo(hold, "interrupted", -number)
+                for _ in range(100):
+                    echo(hold, "interrupted", -number)
                 signal.setitimer(signal.ITIMER_REAL, 0)
             except KeyboardInterrupt:
                 caught += 1
@@ -75,14 +77,15 @@ def test_a_client_goes_on_after_an_interruption(server, echo, options):
     assert int(subprocess.check_output(command, timeout=120)) > 0
 
 
-def test_a_handler_may_make_a_call_in_the_middle_of_one(hold, monkeypatch):
+def test_a_signal_to_another_thread_is_handled_in_the_middle_of_a_call(hold, monkeypatch):
     hold.put("x", np.ones(1))
     seen, handled = [], threading.Event()
     download = tensorhold._transfers.download
 
     def signal_first(*arguments):
         monkeypatch.undo()
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        time.sleep(0.05)  # The main thread is then waiting.
+        signal.raise_signal(signal.SIGUSR1)
         assert handled.wait(60)
         return download(*arguments)
 
@@ -97,6 +100,39 @@ def test_a_handler_may_make_a_call_in_the_middle_of_one(hold, monkeypatch):
     finally:
         signal.signal(signal.SIGUSR1, earlier)
     assert seen == [1, 1]
+
+
+def is_free(condition):
+    if is_taken := condition.acquire(timeout=10):
+        condition.release()
+    return is_taken
+
+
+@pytest.mark.usefixtures("hold")
+@pytest.mark.parametrize("use", ["put", "free", "wait"])
+def test_a_lock_that_an_interruption_abandons_is_released(server, monkeypatch, use):
+    abandoned, callers = [], {"_blocking", "cancel", "add_done_callback"}
+
+    def trace(frame, _event, _argument):
+        is_leaving = frame.f_code is threading.Condition.__exit__.__code__
+        if is_leaving and frame.f_back.f_code.co_name in callers:
+            abandoned.append(frame.f_locals["self"])
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(tensorhold._pipeline_stream, "_MAX_UNANSWERED_BYTES", 0)
+    with tensorhold.connect(server.address, timeout=20) as client, client.pipeline() as pipeline:
+        _array = client.allocate(LARGE)
+        (region,) = client._core._calls.regions.allocated()
+        uses = {
+            "put": lambda: client.put("x", np.ones(1)),
+            "free": region.call.cancel,
+            "wait": lambda: pipeline.execute([]),
+        }
+        sys.settrace(trace)
+        with pytest.raises(KeyboardInterrupt):
+            uses[use]()
+        with ThreadPoolExecutor(1) as other:
+            assert other.submit(is_free, abandoned[0]).result()
 
 
 def test_a_call_keeps_none_of_the_callers_arrays(hold):

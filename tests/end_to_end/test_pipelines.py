@@ -112,14 +112,47 @@ def test_the_end_of_a_block_waits_however_it_comes(hold, end):
     assert hold.get("count") == 500
 
 
-def test_a_generator_that_closes_on_a_daemon_leaves_its_requests_to_run(hold):
-    def send():
-        with hold.pipeline() as pipeline:
-            yield [pipeline.execute(COUNT, fetch=["count"]) for _ in range(500)]
+def send_from_generator(hold):
+    with hold.pipeline() as pipeline:
+        yield [pipeline.execute(COUNT, fetch=["count"]) for _ in range(500)]
 
-    futures = next(generator := send())
-    threading.Thread(target=generator.close, daemon=True).start()
-    assert futures[-1].result(60).fetched["count"] == 500
+
+def test_a_generator_that_closes_on_a_daemon_waits_too(hold):
+    futures = next(generator := send_from_generator(hold))
+    (closer := threading.Thread(target=generator.close, daemon=True)).start()
+    closer.join()
+    assert futures[-1].result(0).fetched["count"] == 500
+
+
+def test_a_generator_that_closes_on_grpcs_thread_leaves_its_requests_to_run(server, hold):
+    with tensorhold.connect(server.address, timeout=20) as client:
+        generator, has_closed = send_from_generator(client), threading.Event()
+        # The end of this call comes on the thread that brings the pipeline's replies.
+        call = client._core._channel.start("OpenSession", pb.OpenSessionRequest())
+        call.add_callback(lambda: (generator.close(), has_closed.set()))
+        futures = next(generator)
+        call.cancel()
+        assert has_closed.wait(15)
+        assert futures[-1].result(60).fetched["count"] == 500
+
+
+def test_a_pipeline_that_is_cancelled_as_it_opens_ends(server, monkeypatch):
+    streams, original = [], tensorhold._pipeline.PipelineStream
+
+    async def body(client):
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+
+        def open_and_cancel(channel):
+            streams.append(original(channel))
+            loop.call_soon_threadsafe(task.cancel)
+            return streams[0]
+
+        monkeypatch.setattr(tensorhold._pipeline, "PipelineStream", open_and_cancel)
+        with pytest.raises(asyncio.CancelledError):
+            await client.pipeline().__aenter__()
+        assert streams[0].ended.exception(60) is None
+
+    run_with_client(server, body)
 
 
 def test_a_pipeline_keeps_no_answered_future(hold):

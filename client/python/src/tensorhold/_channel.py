@@ -19,6 +19,7 @@ from tensorhold._errors import DeadlineExceededError, Error, UnavailableError, e
 from tensorhold._exits import check_threads_run
 from tensorhold._express import MAX_MESSAGE_BYTES
 from tensorhold._express_pool import ExpressPool
+from tensorhold._shelter import release_abandoned_lock
 from tensorhold.v1 import tensorhold_pb2 as pb
 
 _T = TypeVar("_T")
@@ -46,19 +47,28 @@ class HeldCall:
 
     def __init__(self, call: Replies) -> None:
         self._call = call
-        # A callback that held `self` would keep the call open after its last use.
-        self._while_open = [None]
+        self._is_cancelled = False
+        # gRPC keeps this until the call ends, so no handler can interrupt a live call's `__del__`.
+        self._while_open = [call]
         if not call.add_callback(self._while_open.clear):
             self._while_open.clear()
 
+    def __del__(self) -> None:
+        self.cancel()
+
     def is_active(self) -> bool:
         """Unlike grpcio's, this takes no lock, and so is safe to interrupt."""
-        return bool(self._while_open)
+        return bool(self._while_open) and not self._is_cancelled
 
     def cancel(self) -> None:
         """Ends it."""
-        self._while_open.clear()
-        self._call.cancel()
+        self._is_cancelled = True
+        try:
+            if self._while_open:
+                self._call.cancel()
+        except BaseException as failure:
+            release_abandoned_lock(failure)
+            raise
 
 
 class Session(NamedTuple):

@@ -26,7 +26,7 @@ import grpc
 from tensorhold._credentials import Metadata
 from tensorhold._errors import InvalidArgumentError
 from tensorhold._exits import check_threads_run
-from tensorhold._shelter import release_abandoned_lock, run_sheltered
+from tensorhold._shelter import release_abandoned_lock, run_sheltered, take_news
 
 _T = TypeVar("_T")
 _P = ParamSpec("_P")
@@ -43,11 +43,7 @@ class Unary(NamedTuple):
 
     def __call__(self, request: bytes, timeout: float | None) -> bytes:
         """Waits for the reply."""
-        try:
-            return self.method(request, timeout, self.metadata)
-        except BaseException as failure:
-            release_abandoned_lock(failure)
-            raise
+        return self.method(request, timeout, self.metadata)
 
     def start(self, request: bytes, timeout: float | None) -> "grpc.Future[bytes]":
         """Does not wait."""
@@ -92,10 +88,9 @@ class Blocking(Driver):
         return run_sheltered(work, cancel)
 
     async def settle(self, future: Future[Any], timeout: float | None = None) -> None:
-        settled: queue.SimpleQueue[object] = queue.SimpleQueue()  # It is safe to interrupt.
+        settled: queue.SimpleQueue[object] = queue.SimpleQueue()
         future.add_done_callback(settled.put)
-        with contextlib.suppress(queue.Empty):
-            settled.get(timeout=timeout)
+        take_news(settled, timeout)
 
     def finish(self, coroutine: Coroutine[Any, Any, _T]) -> _T:
         try:
@@ -103,6 +98,9 @@ class Blocking(Driver):
         except StopIteration as end:
             result: _T = end.value
             return result
+        except BaseException as failure:
+            release_abandoned_lock(failure)
+            raise
         raise AssertionError("a blocking client's coroutine has suspended")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import sys
-import threading
+import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -15,7 +15,7 @@ from tensorhold import _forks
 from tensorhold._calls import Calls
 from tensorhold._channel import Attempt
 from tensorhold._drivers import blocking
-from tensorhold._errors import DeadlineExceededError, InvalidArgumentError, make_error
+from tensorhold._errors import DeadlineExceededError, Error, InvalidArgumentError, make_error
 from tensorhold._exits import check_threads_run
 from tensorhold._pipeline_stream import PipelineStream
 from tensorhold._replies import Response
@@ -29,6 +29,17 @@ _Future = TypeVar("_Future")
 _IN_DOUBT = "and requests without a reply may or may not have run"
 
 
+def _interruption() -> Error:
+    return make_error(grpc.StatusCode.CANCELLED, f"it was interrupted, {_IN_DOUBT}")
+
+
+def _is_within_grpcio() -> bool:
+    """The collector may close a generator anywhere, even where the replies would be held up."""
+    return any(
+        frame.f_globals.get("__package__") == "grpc" for frame, _ in traceback.walk_stack(None)
+    )
+
+
 class _Core(Generic[_Future]):
     """The logic of both kinds of pipeline, which differ in their futures."""
 
@@ -38,12 +49,17 @@ class _Core(Generic[_Future]):
         self._stream: PipelineStream | None = None
 
     async def _open(self) -> None:
-        def start(attempt: Attempt) -> PipelineStream:
+        def start(attempt: Attempt) -> None:
             # A pipeline has no retries, so an ordinary call first sees that the server answers.
             attempt.describe_server()
-            return PipelineStream(attempt.channel)
+            self._stream = PipelineStream(attempt.channel)
 
-        self._stream = await self._calls.channel.perform(start)
+        try:
+            await self._calls.channel.perform(start)
+        except BaseException:
+            if self._stream is not None:
+                self._stream.abort(_interruption())
+            raise
 
     async def _close(self, error: object) -> None:
         stream, self._stream = self._stream, None
@@ -53,16 +69,13 @@ class _Core(Generic[_Future]):
             return
         check_threads_run(f", {_IN_DOUBT}")
         stream.refuse_more(make_error(grpc.StatusCode.FAILED_PRECONDITION, "it is closed"))
-        # Python may close a generator on any thread, even on a daemon that the replies depend on.
-        if stream.is_in_callback() or (
-            isinstance(error, GeneratorExit) and threading.current_thread().daemon
-        ):
-            return
+        if stream.is_in_callback() or (isinstance(error, GeneratorExit) and _is_within_grpcio()):
+            return  # The requests still run.
         try:
             if not isinstance(error, (KeyboardInterrupt, asyncio.CancelledError)):
                 await self._await(stream, stream.ended)
         finally:
-            stream.abort(make_error(grpc.StatusCode.CANCELLED, f"it was interrupted, {_IN_DOUBT}"))
+            stream.abort(_interruption())
 
     async def _await(self, stream: PipelineStream, future: Future[Any]) -> None:
         channel = self._calls.channel

@@ -5,10 +5,12 @@ does, a lock may stay held or a thread unstarted, and then the whole connection 
 """
 
 import contextlib
+import math
 import os
 import queue
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -18,25 +20,36 @@ _T = TypeVar("_T")
 
 # Cancelled work may write to the caller's arrays until it ends, which it does within this.
 _GRACE_SECONDS = 2
+# A signal does not end a wait if it has come just before, or to another thread.
+_TICK_SECONDS = 0.1
 
 
 _Job: TypeAlias = tuple[Callable[[], object], Future[Any], queue.SimpleQueue[None]]
-"""Work, its outcome, and news of its end. Unlike a future's, that wait is safe to interrupt."""
+"""Work, its outcome, and news of its end."""
 
 # Each is the inbox of a thread. There are several if a handler has itself made a call.
 _idle: list[queue.SimpleQueue[_Job]] = []
 
 
 def release_abandoned_lock(failure: BaseException) -> None:
-    """Mends a blocking call with one message each way, for which another thread would be too slow.
+    """Lets go of a Condition that a handler has left held, on the way into or out of its block.
 
-    The only harm there is to leave its channel's Condition held, on the way into or out of a block.
+    That mends what is too brief to hand to another thread, such as a plain call.
     """
     edges = threading.Condition.__enter__.__code__, threading.Condition.__exit__.__code__
     for frame, _ in traceback.walk_tb(failure.__traceback__):
         if frame.f_code in edges:
             with contextlib.suppress(RuntimeError):  # This thread does not hold it.
                 frame.f_locals["self"].release()
+
+
+def take_news(news: queue.SimpleQueue[Any], timeout: float | None = None) -> None:
+    """Waits for an item, or for the timeout. It is safe to interrupt."""
+    end = math.inf if timeout is None else time.monotonic() + timeout
+    while (left := end - time.monotonic()) > 0:
+        with contextlib.suppress(queue.Empty):
+            news.get(timeout=min(left, _TICK_SECONDS))
+            return
 
 
 def run_sheltered(work: Callable[[], _T], cancel: Callable[[], None]) -> _T:
@@ -48,12 +61,11 @@ def run_sheltered(work: Callable[[], _T], cancel: Callable[[], None]) -> _T:
     ended: queue.SimpleQueue[None] = queue.SimpleQueue()
     try:
         inbox.put((work, outcome, ended))
-        ended.get()
+        take_news(ended)
     except BaseException:
         cancel()
         if not outcome.done():
-            with contextlib.suppress(queue.Empty):
-                ended.get(timeout=_GRACE_SECONDS)
+            take_news(ended, _GRACE_SECONDS)
         raise
     else:
         return outcome.result()
