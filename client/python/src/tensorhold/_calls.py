@@ -2,13 +2,12 @@
 
 import contextlib
 import dataclasses
-import functools
 from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from tensorhold import _destinations, _replies, _requests, _transfers
+from tensorhold import _replies, _requests, _transfers
 from tensorhold._arrays import Array
 from tensorhold._channel import Channel
 from tensorhold._errors import InvalidArgumentError, PermissionDeniedError
@@ -94,13 +93,8 @@ class Calls:
         """Returns an array, or a dict of them."""
         async with self._query(expression) as request:
             name = request.name
-            place = (
-                _destinations.new_arrays
-                if out is None
-                else functools.partial(_destinations.given_arrays, out, name)
-            )
             arrays = await self.channel.perform(
-                lambda attempt: _transfers.download(attempt, self.regions, request, place)
+                lambda attempt: _transfers.download(attempt, self.regions, request, out)
             )
         if expression.is_group:
             return {member.removeprefix(name): array for member, array in arrays.items()}

@@ -2,22 +2,19 @@
 
 import itertools
 import queue
-from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from collections.abc import Mapping
 
 import grpc
 import numpy as np
 
 from tensorhold._arrays import Array, bytes_of, code_of
 from tensorhold._channel import Attempt, Channel
+from tensorhold._destinations import given_arrays, new_arrays
 from tensorhold._errors import make_error
 from tensorhold._regions import Regions
 from tensorhold._stripes import Striping
 from tensorhold._tape import Tape, data_of
 from tensorhold.v1 import tensorhold_pb2 as pb
-
-Placer: TypeAlias = Callable[[list[pb.ArrayInfo]], list[Array]]
-"""Returns the dense arrays that a download is to fill."""
 
 # Up to this, the further round trips of a striped transfer cost more than they save.
 _MAX_UNSTRIPED_BYTES = 2 << 20
@@ -75,9 +72,9 @@ def _upload_striped(
 
 
 def download(
-    attempt: Attempt, regions: Regions, request: pb.GetRequest, place: Placer
+    attempt: Attempt, regions: Regions, request: pb.GetRequest, out: object
 ) -> dict[str, Array]:
-    """Returns the arrays by their full names."""
+    """Returns the arrays by their full names. They are new ones if `out` is None."""
     request.stripe_above_bytes = _MAX_UNSTRIPED_BYTES
     with attempt.stream("Get", request) as replies:
         infos: list[pb.ArrayInfo] = []
@@ -88,7 +85,7 @@ def download(
                 break
         if not infos:
             raise make_error(grpc.StatusCode.INTERNAL, "the server listed no arrays")
-        arrays = place(infos)
+        arrays = new_arrays(infos) if out is None else given_arrays(out, request.name, infos)
         data = Tape(map(bytes_of, arrays))
         if message.ticket:
             Striping(attempt, message.ticket, data, is_upload=False).move(regions)
