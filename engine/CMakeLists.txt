@@ -87,6 +87,7 @@ if(TENSORHOLD_HAS_CUDA)
     cuda/copy.cc
     cuda/elementwise.cu
     cuda/elementwise_lean.cu
+    cuda/elementwise_single.cu
     cuda/gpu_memory.cc
     cuda/gpu_stream.cc
     cuda/gpus.cc

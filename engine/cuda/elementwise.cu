@@ -15,9 +15,9 @@ void launch_general(const Queue& queue, std::span<const Elementwise> commands) {
 }  // namespace
 
 void launch(const Queue& queue, const Elementwise& command) {
-  if (command.program.is_wide || !try_launch_lean(queue, command)) {
-    launch_general(queue, {&command, 1});
-  }
+  if (try_launch_single(queue, command)) return;
+  if (!command.program.is_wide && try_launch_lean(queue, command)) return;
+  launch_general(queue, {&command, 1});
 }
 
 void launch(const Queue& queue, const Batch<Elementwise>& batch) {

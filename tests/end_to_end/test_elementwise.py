@@ -21,23 +21,22 @@ from trials import (
 )
 
 
-def check(trial, op, operands):
+def comparison_for(op, expected):
     rule = RULES[op]
+    # One rounding from float32 is off by no more than one unit.
+    ulps = min(rule.ulps, 1) if expected.dtype.itemsize == 2 else rule.ulps
+    slack = 1e-14 if op.startswith("igamma") else 0
+    return functools.partial(assert_matches, ulps=ulps, slack=slack, zero_signs=rule.zero_signs)
+
+
+def check(trial, op, operands):
     try:
         expected = reference(op, operands)
     except (TypeError, OverflowError):
         with pytest.raises(tensorhold.InvalidArgumentError, match=r"does not apply|out of range"):
             trial.hold.run(op, [trial.operand(x) for x in operands], ["refused"])
         return
-    # One rounding from float32 is off by no more than one unit.
-    ulps = min(rule.ulps, 1) if expected.dtype.itemsize == 2 else rule.ulps
-    slack = 1e-14 if op.startswith("igamma") else 0
-    trial.check(
-        op,
-        operands,
-        expected,
-        functools.partial(assert_matches, ulps=ulps, slack=slack, zero_signs=rule.zero_signs),
-    )
+    trial.check(op, operands, expected, comparison_for(op, expected))
 
 
 def test_every_op_of_the_table_has_a_rule(hold):
@@ -252,3 +251,45 @@ def test_large_transposed_and_broadcast_operands(trial, shape):
         trial.hold.put("g/", {"x": x, "y": y, "rows": rows, "columns": y[0]})
         g = [trial.hold[f"g/{name}"] for name in ["x", "y", "rows", "columns"]]
         assert_matches(np.asarray((g[0].T - g[1]) * g[2] + g[3]), (x.T - y) * rows + y[0])
+
+
+# Between them they take each of a GPU's kernels. The first two end within a thread's elements.
+FLOAT32_LAYOUTS = {
+    "dense": ((1032,), np.s_[:1027]),
+    "short": ((8,), np.s_[:2]),
+    "rows with gaps": ((32, 36), np.s_[:, :32]),
+    "unaligned": ((1032,), np.s_[1:1028]),
+}
+
+
+@pytest.mark.parametrize("op", RULES)
+def test_float32_gives_the_same_bits_in_every_layout_and_nothing_beyond_it(trial, op):
+    hold, dtype = trial.hold, np.dtype("f4")
+    special = special_values(dtype)
+    values = {
+        name: np.concatenate([pairs.ravel(), trial.values(dtype, (1027 - pairs.size,), special=0)])
+        for name, pairs in zip("xy", np.meshgrid(special, special), strict=True)
+    }
+    forms = [["x", "y"], ["x", "x"], ["x", 2.5], [2.5, "x"]] if RULES[op].like.nin == 2 else [["x"]]
+    for form in forms:
+        operands = [values.get(x, x) for x in form]
+        try:
+            expected = reference(op, operands)
+        except TypeError:
+            check(trial, op, operands)  # That it is refused.
+            continue
+        results = []
+        for shape, key in FLOAT32_LAYOUTS.values():
+            arrays = {name: np.zeros(shape, dtype) for name in values}
+            for name, array in arrays.items():
+                array[key].flat = values[name]
+            before = random_bits(trial.random, expected.dtype, shape)
+            hold.put("g/", arrays | {"out": before})
+            inputs = [hold[f"g/{x}"][key] if x in values else x for x in form]
+            hold.run(op, inputs, [hold["g/out"][key]])
+            after = hold.get("g/out")
+            results.append(after[key].ravel())
+            before[key] = after[key]
+            assert_same_bits(after, before)
+            assert_same_bits(results[-1], results[0][: results[-1].size])
+        comparison_for(op, expected)(results[0], expected)

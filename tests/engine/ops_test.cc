@@ -43,6 +43,8 @@ std::vector<Op> make_ops(Dtype dtype) {
       {"shuffle", {"a", "b"}, {"a", "b"}, {{"seed", 5}}},
       {"sort", {"c"}, {"sorted"}, along_columns},
       {"sort", {"long"}, {"sorted_long"}, {{"descending", true}}},
+      {"less", {"long", "sorted_long"}, {"tmp/has_risen"}},
+      {"count_nonzero", {"tmp/has_risen"}, {"risen"}},
       {"sort_by_key", {"long", "sorted_long"}, {"keys", "values"}, along_rows},
       {"top_k", {a.transpose()}, {"top", "places"}, {{"k", 3}}},
       {"median", {"a", "b", "c"}, {"median"}},
