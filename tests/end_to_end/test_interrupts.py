@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 import tensorhold
+from tensorhold.v1 import tensorhold_pb2 as pb
 
 LARGE = 400_000
 
@@ -109,7 +110,7 @@ def is_free(condition):
 
 
 @pytest.mark.usefixtures("hold")
-@pytest.mark.parametrize("use", ["put", "free", "wait"])
+@pytest.mark.parametrize("use", ["put", "free", "wait", "twice"])
 def test_a_lock_that_an_interruption_abandons_is_released(server, monkeypatch, use):
     abandoned, callers = [], {"_blocking", "cancel", "add_done_callback"}
 
@@ -119,14 +120,24 @@ def test_a_lock_that_an_interruption_abandons_is_released(server, monkeypatch, u
             abandoned.append(frame.f_locals["self"])
             raise KeyboardInterrupt
 
+    def interrupt_again(**_fields):
+        raise KeyboardInterrupt
+
+    def run_and_clean_up():
+        with monkeypatch.context() as patch:
+            patch.setattr(pb, "DeleteRequest", interrupt_again)  # Of the large operand.
+            client.run("sum", [np.ones(LARGE)], ["x"])
+
     monkeypatch.setattr(tensorhold._pipeline_stream, "_MAX_UNANSWERED_BYTES", 0)
-    with tensorhold.connect(server.address, timeout=20) as client, client.pipeline() as pipeline:
+    client = tensorhold.connect(server.address, timeout=20, express=False)
+    with client, client.pipeline() as pipeline:
         _array = client.allocate(LARGE)
         (region,) = client._core._calls.regions.allocated()
         uses = {
             "put": lambda: client.put("x", np.ones(1)),
             "free": region.call.cancel,
             "wait": lambda: pipeline.execute([]),
+            "twice": run_and_clean_up,
         }
         sys.settrace(trace)
         with pytest.raises(KeyboardInterrupt):

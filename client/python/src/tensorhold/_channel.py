@@ -48,7 +48,8 @@ class HeldCall:
     def __init__(self, call: Replies) -> None:
         self._call = call
         self._is_cancelled = False
-        # gRPC keeps this until the call ends, so no handler can interrupt a live call's `__del__`.
+        # gRPC keeps this list until the call ends. So grpcio never finalizes a live call, which
+        # is not safe to interrupt.
         self._while_open = [call]
         if not call.add_callback(self._while_open.clear):
             self._while_open.clear()

@@ -43,7 +43,11 @@ class Unary(NamedTuple):
 
     def __call__(self, request: bytes, timeout: float | None) -> bytes:
         """Waits for the reply."""
-        return self.method(request, timeout, self.metadata)
+        try:
+            return self.method(request, timeout, self.metadata)
+        except BaseException as failure:
+            release_abandoned_lock(failure)  # At once, since a caller's cleanup may make calls.
+            raise
 
     def start(self, request: bytes, timeout: float | None) -> "grpc.Future[bytes]":
         """Does not wait."""
