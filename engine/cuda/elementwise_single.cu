@@ -84,7 +84,7 @@ bool has_dense_aligned_arrays(const Elementwise& command) {
          std::ranges::all_of(command.arrays, is_aligned);
 }
 
-/// What the step after `loads` refers to.
+/// An operand of the function. Only `loads` come before it, so they read float32 and share no slot.
 Input input_for(const Elementwise& command, std::span<const Step> loads, Ref ref) {
   if (ref.kind == Ref::Kind::kNone) return {};
   if (ref.kind == Ref::Kind::kConstant)
@@ -102,7 +102,7 @@ bool try_launch_single(const Queue& queue, const Elementwise& command) {
   const std::vector<Step>& steps = command.program.steps;
   const auto apply =
       std::ranges::find_if(steps, [](const Step& step) { return step.kind != StepKind::kLoad; });
-  // Only the store follows it.
+  // The program must be loads, one function, and one store.
   if (steps.end() - apply != 2 || apply->kind != StepKind::kApply) return false;
   const Kernel kernel = apply->dtype == Dtype::kFloat32 ? kKernels[apply->function] : nullptr;
   if (kernel == nullptr || !has_dense_aligned_arrays(command)) return false;

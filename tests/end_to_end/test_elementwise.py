@@ -262,14 +262,39 @@ FLOAT32_LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("op", RULES)
-def test_float32_gives_the_same_bits_in_every_layout_and_nothing_beyond_it(trial, op):
-    hold, dtype = trial.hold, np.dtype("f4")
+def float32_pairs(trial):
+    """Returns x and y, in which every pair of special values occurs."""
+    dtype = np.dtype("f4")
     special = special_values(dtype)
-    values = {
+    return {
         name: np.concatenate([pairs.ravel(), trial.values(dtype, (1027 - pairs.size,), special=0)])
         for name, pairs in zip("xy", np.meshgrid(special, special), strict=True)
     }
+
+
+def run_in_every_layout(trial, op, form, values, expected, **attributes):
+    """Returns the result. It must have the same bits in each, and leave its neighbours alone."""
+    hold, results = trial.hold, []
+    outputs = ["out", "x"] if expected.dtype == values["x"].dtype else ["out"]
+    for (shape, key), output in itertools.product(FLOAT32_LAYOUTS.values(), outputs):
+        arrays = {name: random_bits(trial.random, x.dtype, shape) for name, x in values.items()}
+        for name, array in arrays.items():
+            array[key].flat = values[name]
+        arrays["out"] = random_bits(trial.random, expected.dtype, shape)
+        hold.put("g/", arrays)
+        inputs = [hold[f"g/{x}"][key] if x in values else x for x in form]
+        hold.run(op, inputs, [hold[f"g/{output}"][key]], **attributes)
+        after = hold.get(f"g/{output}")
+        results.append(after[key].ravel())
+        arrays[output][key] = after[key]
+        assert_same_bits(after, arrays[output])
+        assert_same_bits(results[-1], results[0][: results[-1].size])
+    return results[0]
+
+
+@pytest.mark.parametrize("op", RULES)
+def test_op_on_float32_in_every_layout(trial, op):
+    values = float32_pairs(trial)
     forms = [["x", "y"], ["x", "x"], ["x", 2.5], [2.5, "x"]] if RULES[op].like.nin == 2 else [["x"]]
     for form in forms:
         operands = [values.get(x, x) for x in form]
@@ -278,18 +303,13 @@ def test_float32_gives_the_same_bits_in_every_layout_and_nothing_beyond_it(trial
         except TypeError:
             check(trial, op, operands)  # That it is refused.
             continue
-        results = []
-        for shape, key in FLOAT32_LAYOUTS.values():
-            arrays = {name: np.zeros(shape, dtype) for name in values}
-            for name, array in arrays.items():
-                array[key].flat = values[name]
-            before = random_bits(trial.random, expected.dtype, shape)
-            hold.put("g/", arrays | {"out": before})
-            inputs = [hold[f"g/{x}"][key] if x in values else x for x in form]
-            hold.run(op, inputs, [hold["g/out"][key]])
-            after = hold.get("g/out")
-            results.append(after[key].ravel())
-            before[key] = after[key]
-            assert_same_bits(after, before)
-            assert_same_bits(results[-1], results[0][: results[-1].size])
-        comparison_for(op, expected)(results[0], expected)
+        result = run_in_every_layout(trial, op, form, values, expected)
+        comparison_for(op, expected)(result, expected)
+
+
+def test_casts_from_float32_in_every_layout(trial):
+    values = float32_pairs(trial)
+    for dtype in DTYPES:
+        expected = cast(values["x"], dtype)
+        result = run_in_every_layout(trial, "cast", ["x"], values, expected, dtype=dtype)
+        assert_matches(result, expected)
