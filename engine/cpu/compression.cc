@@ -50,8 +50,9 @@ void encode_strip(Simd simd, const Threshold<T>& given, std::span<const T> eleme
     T* const residual = residuals;
     alignas(64) StripMarks marks;
     const auto encode_at = [&](std::size_t i) {
-      marks[i] = threshold.mark(input[i]);
-      residual[i] = threshold.shift(input[i], marks[i], -1);
+      const T element = input[i];
+      marks[i] = threshold.mark(element);
+      residual[i] = threshold.residual(element);
     };
     constexpr std::size_t kBlock = 64;
     std::size_t done = 0;
@@ -75,7 +76,7 @@ void decode_range(Simd simd, const Threshold<T>& given, const std::uint32_t* cod
     const Threshold<T> threshold = given;
     const auto add_word = [&threshold](Mark word, T* target, unsigned count) {
 #pragma omp simd
-      for (unsigned i = 0; i < count; ++i) target[i] = threshold.shift(target[i], word >> i, 1);
+      for (unsigned i = 0; i < count; ++i) target[i] = threshold.add(target[i], word >> i);
     };
     const std::size_t words = elements.size() / kElementsPerBitmapWord;
     T* target = elements.data();
@@ -134,7 +135,7 @@ void encode_chunk(const EncodeThreshold& encode, std::size_t chunk, std::size_t 
     const Mark mark = threshold.mark(input[index]);
     entries[i] = make_entry(index, mark);
     if (encode.residual != nullptr)
-      reinterpret_cast<T*>(encode.residual)[index] = threshold.shift(input[index], mark, -1);
+      reinterpret_cast<T*>(encode.residual)[index] = threshold.residual(input[index]);
   }
 }
 
@@ -243,7 +244,7 @@ void run(const Processor& processor, const DecodeThreshold& decode) {
           for (const std::int32_t entry :
                std::span(decode.code + CodeHeader::kWords + begin, end - begin)) {
             T& element = reinterpret_cast<T*>(decode.target)[index_of_entry(entry)];
-            element = threshold.shift(element, mark_of_entry(entry), 1);
+            element = threshold.add(element, mark_of_entry(entry));
           }
         });
   });

@@ -53,7 +53,7 @@ struct EncodeBitmapTask {
 #pragma unroll
     for (unsigned i = 0; i < kQuarter; ++i) {
       const Mark mark = threshold.mark(quarter.lanes[i]);
-      quarter.lanes[i] = threshold.shift(quarter.lanes[i], mark, -1);
+      quarter.lanes[i] = threshold.residual(quarter.lanes[i]);
       bits |= mark << i;
     }
     if (encode.residual != nullptr && (bits != 0 || encode.residual != encode.input)) {
@@ -87,7 +87,7 @@ struct DecodeBitmapTask {
     const Mark bits = word >> first % kElementsPerBitmapWord;
 #pragma unroll
     for (unsigned i = 0; i < kQuarter; ++i)
-      quarter.lanes[i] = threshold.shift(quarter.lanes[i], bits >> i, 1);
+      quarter.lanes[i] = threshold.add(quarter.lanes[i], bits >> i);
     store_quarter(quarter, decode.target, first, count);
   }
 
@@ -137,7 +137,7 @@ struct SendTask {
     const Mark mark = threshold.mark(element);
     entry = make_entry(index, mark);
     if (encode.residual != nullptr)
-      reinterpret_cast<T*>(encode.residual)[index] = threshold.shift(element, mark, -1);
+      reinterpret_cast<T*>(encode.residual)[index] = threshold.residual(element);
   }
 
   EncodeThreshold encode;
@@ -180,7 +180,7 @@ struct DecodeEntriesTask {
     if (thread_in(block) >= decode.header.entry_count) return;
     const std::int32_t entry = decode.code[CodeHeader::kWords + thread_in(block)];
     T& element = reinterpret_cast<T*>(decode.target)[index_of_entry(entry)];
-    element = threshold.shift(element, mark_of_entry(entry), 1);
+    element = threshold.add(element, mark_of_entry(entry));
   }
 
   DecodeThreshold decode;

@@ -2,6 +2,7 @@
 // describes them.
 #pragma once
 
+#include <cmath>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -69,19 +70,32 @@ class Threshold {
 
   TENSORHOLD_PORTABLE Mark mark(T element) const {
     const auto value = widen<Wide>(element);
-    return (value >= whole_ || value <= -whole_ ? kSent : 0) | (value <= -half_ ? kNegative : 0);
+    return (std::abs(value) >= whole_ ? kSent : 0) | (value <= -half_ ? kNegative : 0);
   }
 
-  /// `element`, with what `mark` stands for added (`sign` 1) or taken away (`sign` -1).
-  TENSORHOLD_PORTABLE T shift(T element, Mark mark, int sign) const {
+  /// `element`, less what its mark stands for. It compares anew, which is quicker than to take the
+  /// mark apart.
+  TENSORHOLD_PORTABLE T residual(T element) const {
+    const auto value = widen<Wide>(element);
+    const Wide size = std::abs(value) >= whole_ ? whole_ : half_;
+    return add_if(value >= whole_ || value <= -half_, element, std::copysign(size, -value));
+  }
+
+  /// `element`, plus what `mark` stands for.
+  TENSORHOLD_PORTABLE T add(T element, Mark mark) const {
     const Wide size = (mark & kSent) != 0 ? whole_ : half_;
-    const Wide amount = ((mark & kNegative) != 0) == (sign < 0) ? size : -size;
-    const auto shifted = bits_of(convert<T>(widen<Wide>(element) + amount));
-    return bits_as<T>((mark & (kSent | kNegative)) != 0 ? shifted : bits_of(element));
+    return add_if((mark & (kSent | kNegative)) != 0, element,
+                  (mark & kNegative) != 0 ? -size : size);
   }
 
  private:
   using Wide = std::conditional_t<std::same_as<T, double>, double, float>;
+
+  /// An element that is not marked keeps its bits.
+  TENSORHOLD_PORTABLE static T add_if(bool is_marked, T element, Wide amount) {
+    const auto sum = bits_of(convert<T>(widen<Wide>(element) + amount));
+    return bits_as<T>(is_marked ? sum : bits_of(element));
+  }
 
   Wide whole_;
   Wide half_;
