@@ -1,6 +1,8 @@
 """Large transfers of the Python client, by each way."""
 
+import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -8,7 +10,8 @@ import numpy as np
 import pytest
 
 import tensorhold
-from arrays import assert_same_bits
+from arrays import assert_same_bits, assert_same_group
+from servers import wait_until
 from tensorhold._tape import Tape, data_of
 from tensorhold.v1 import tensorhold_pb2 as pb
 
@@ -135,3 +138,31 @@ def test_messages_of_data_are_protobufs_own(size):
     other = kind(ticket="t", data=b"last").SerializeToString()
     for given in message, message + other, other + message:
         assert data_of(given, kind).tobytes() == kind.FromString(given).data
+
+
+@pytest.fixture
+def helped(server, hold, monkeypatch):
+    """A client with a core to spare, so that three threads share its two lanes."""
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _pid: range(3))
+    with tensorhold.connect(server.address, timeout=120, connections=2) as connected:
+        yield connected
+
+
+def test_threads_that_share_lanes_fill_new_arrays(helped):
+    model = {str(i): noise(size, i) for i, size in enumerate([30_000_001, 5, 2 << 20, 25_000_003])}
+    helped.put("model/", model)
+    assert_same_group(helped.get("model/"), model)
+
+
+def test_a_failure_on_every_shared_lane_ends_the_download(helped, monkeypatch):
+    def fail(*_arguments):
+        time.sleep(0.05)  # The third thread is then waiting for a lane.
+        raise MemoryError
+
+    helped.put("x", noise(40 << 20))
+    with monkeypatch.context() as patch:
+        patch.setattr(Tape, "copy_from", fail)
+        with pytest.raises(MemoryError):
+            helped.get("x")
+    wait_until(lambda: all(thread.name != "tensorhold-lane" for thread in threading.enumerate()))
+    assert_same_bits(helped.get("x"), noise(40 << 20))

@@ -3,6 +3,9 @@
 import bisect
 import contextlib
 import itertools
+import mmap
+import os
+import queue
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -37,8 +40,11 @@ class Striping:
         self._is_upload = is_upload
         attempt.channel.has_reached_server = True
 
-    def move(self, regions: Regions) -> None:
-        """Moves all of it. Data in the user's regions needs no copy, and the rest needs buffers."""
+    def move(self, regions: Regions, *, is_new: bool = False) -> None:
+        """Moves all of it. Data in the user's regions needs no copy, and the rest needs buffers.
+
+        `is_new` says that a download fills arrays that were made for it.
+        """
         allocated = regions.allocated()
         if allocated and not self._is_upload and _overlap(self._data.runs):
             allocated = []  # The server would refuse to write the same bytes twice.
@@ -52,11 +58,14 @@ class Striping:
                 self._share_out(self._move_by_network, connections, size)
                 return
             room = _BUFFER_BYTES_FOR_EACH_LANE
+
+            def copy(lane: int, stripe: pb.Stripe, data: Tape) -> None:
+                self._copy(allocated, buffers, lane * room, stripe, data)
+
+            helpers = _count_helpers(connections) if is_new else 0
             self._share_out(
-                lambda lane, stripe, data: self._copy(
-                    allocated, buffers, lane * room, stripe, data
-                ),
-                connections,
+                _with_pages_first(copy, connections) if helpers else copy,
+                connections + helpers,
                 room if buffered > room else _MAX_STRIPE_BYTES,
             )
 
@@ -124,6 +133,34 @@ class Striping:
         self._attempt.check_not_cancelled()  # The caller may have its arrays back by now.
         if buffers is not None and not self._is_upload:
             Tape(buffered).copy_from(buffers.as_run()[start:end])
+
+
+def _count_helpers(lanes: int) -> int:
+    """They gain nothing without cores of their own."""
+    return max(min(lanes // 2, len(os.sched_getaffinity(0)) - lanes), 0)
+
+
+def _with_pages_first(move: _Move, lanes: int) -> _Move:
+    """Returns a move that more threads can make than there are lanes.
+
+    The system clears each new page, which takes about as long as to fill it. A thread has that done
+    for its stripe before it takes a lane.
+    """
+    idle: queue.SimpleQueue[int] = queue.SimpleQueue()
+    for lane in range(lanes):
+        idle.put(lane)
+
+    def move_in_turn(_thread: int, stripe: pb.Stripe, data: Tape) -> None:
+        for run in data.runs:
+            if run.size >= CHUNK_BYTES:
+                run[:: mmap.PAGESIZE] = 0
+        lane = idle.get()
+        try:
+            move(lane, stripe, data)
+        finally:
+            idle.put(lane)
+
+    return move_in_turn
 
 
 def _overlap(runs: Sequence[Run]) -> bool:

@@ -88,7 +88,8 @@ def download(
         arrays = new_arrays(infos) if out is None else given_arrays(out, request.name, infos)
         data = Tape(map(bytes_of, arrays))
         if message.ticket:
-            Striping(attempt, message.ticket, data, is_upload=False).move(regions)
+            striping = Striping(attempt, message.ticket, data, is_upload=False)
+            striping.move(regions, is_new=out is None)
             list(replies)  # It ends once the server has let go of the arrays.
         else:
             rest = (data_of(reply, pb.GetResponse) for reply in replies)
