@@ -18,6 +18,7 @@ namespace {
 constexpr std::size_t kTileElements = 256;
 
 /// Terms added in one pass over a tile: several streams from memory keep the prefetchers busy.
+/// Elements of 4 bytes or more gain from twice as many.
 constexpr std::size_t kTermsPerPass = 4;
 
 bool is_in_place(const WeightedSum& sum) {
@@ -90,10 +91,17 @@ class SumTile {
   template <class T>
   void add_all() {
     std::span<const SumTerm> terms = command_.terms;
-    for (; terms.size() >= kTermsPerPass; terms = terms.subspan(kTermsPerPass)) {
-      add<T>(terms, std::make_index_sequence<kTermsPerPass>{});
-    }
-    for (; !terms.empty(); terms = terms.subspan(1)) add<T>(terms, std::index_sequence<0>{});
+    if constexpr (sizeof(T) >= 4) terms = add_in_passes<T, 2 * kTermsPerPass>(terms);
+    terms = add_in_passes<T, kTermsPerPass>(terms);
+    add_in_passes<T, 1>(terms);
+  }
+
+  /// Returns the terms that are left over.
+  template <class T, std::size_t kTerms>
+  std::span<const SumTerm> add_in_passes(std::span<const SumTerm> terms) {
+    for (; terms.size() >= kTerms; terms = terms.subspan(kTerms))
+      add<T>(terms, std::make_index_sequence<kTerms>{});
+    return terms;
   }
 
   template <class T, std::size_t... K>

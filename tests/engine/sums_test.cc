@@ -169,7 +169,7 @@ TEST_P(Sums, MatchTheReferenceInEveryDtype) {
 }
 
 TEST_P(Sums, AccumulateIntoEveryWiderTarget) {
-  const Case c{.op = "accumulate", .shape = {277}, .input_count = 5, .has_target = true};
+  const Case c{.op = "accumulate", .shape = {277}, .input_count = 13, .has_target = true};
   for (const Dtype input : kAllDtypes) {
     for (const Dtype target : kAllDtypes) {
       if (target != input && promote(input, target) == target) check(c, input, target);
