@@ -28,6 +28,8 @@ _BUFFER_BYTES_FOR_EACH_LANE = 8 << 20
 _MAX_STRIPE_BYTES = 64 << 20
 # A smaller stripe is not worth the threads that gRPC starts for its call.
 _MIN_STRIPE_BYTES = 8 << 20
+# NumPy holds the interpreter's lock while it fills 500 elements or fewer.
+_MIN_PAGES_TO_TOUCH = 501
 
 
 class Striping:
@@ -136,15 +138,15 @@ class Striping:
 
 
 def _count_helpers(lanes: int) -> int:
-    """They gain nothing without cores of their own."""
+    """Returns how many threads to have beyond the lanes. Each needs a core of its own."""
     return max(min(lanes // 2, len(os.sched_getaffinity(0)) - lanes), 0)
 
 
 def _with_pages_first(move: _Move, lanes: int) -> _Move:
-    """Returns a move that more threads can make than there are lanes.
+    """Returns a move into new arrays, which more threads can make than there are lanes.
 
     The system clears each new page, which takes about as long as to fill it. A thread has that done
-    for its stripe before it takes a lane.
+    for its stripe before it takes a lane, by writing to each page.
     """
     idle: queue.SimpleQueue[int] = queue.SimpleQueue()
     for lane in range(lanes):
@@ -152,8 +154,8 @@ def _with_pages_first(move: _Move, lanes: int) -> _Move:
 
     def move_in_turn(_thread: int, stripe: pb.Stripe, data: Tape) -> None:
         for run in data.runs:
-            if run.size >= CHUNK_BYTES:
-                run[:: mmap.PAGESIZE] = 0
+            if (pages := run[:: mmap.PAGESIZE]).size >= _MIN_PAGES_TO_TOUCH:
+                pages[:] = 0
         lane = idle.get()
         try:
             move(lane, stripe, data)
