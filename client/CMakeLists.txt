@@ -50,4 +50,4 @@ target_link_libraries(tensorhold PRIVATE tensorhold_cli CLI11::CLI11)
 
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(cli/cluster_command.cc cli/main.cc cli/run_command.cc
-  PROPERTIES COMPILE_OPTIONS -O1)
+  PROPERTIES COMPILE_OPTIONS "${TENSORHOLD_COLD_FLAGS}")

@@ -1,4 +1,4 @@
-# Languages and flags. Sets TENSORHOLD_HAS_CUDA.
+# Languages and flags. Sets TENSORHOLD_HAS_CUDA, TENSORHOLD_HOT_FLAGS and TENSORHOLD_COLD_FLAGS.
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -45,9 +45,16 @@ endif()
 # Clang reports what libstdc++ 12 does inside std::stable_sort.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 
-# Sanitizers keep Clang from vectorising, which it would report for every `omp simd`.
+# Programs spend their time in hot code, and next to none in cold code. Under a sanitizer,
+# optimising doubles the time to compile, so those presets optimise only hot code.
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES -fsanitize=)
+  set(TENSORHOLD_HOT_FLAGS -O1)
+  set(TENSORHOLD_COLD_FLAGS "")
+  # Sanitizers keep Clang from vectorising, which it would report for every `omp simd`.
   add_compile_options(-Wno-pass-failed)
+else()
+  set(TENSORHOLD_HOT_FLAGS "")
+  set(TENSORHOLD_COLD_FLAGS -O1)
 endif()
 
 # With this macro, protobuf's maps have other members than they have in its library.

@@ -1,5 +1,7 @@
 # Dependencies point one way: cluster and snapshot -> runtime; runtime and the backends -> device -> ops -> core.
 
+add_compile_options(${TENSORHOLD_HOT_FLAGS})
+
 add_library(tensorhold_core
   core/allowance.cc
   core/array.cc

@@ -47,7 +47,7 @@ if(gRPC_VERSION VERSION_GREATER_EQUAL 1.65)
     PRIVATE absl::log_globals absl::log_initialize absl::log_sink_registry)
 endif()
 # CLI11 is slow to optimise, and runs once.
-set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS "${TENSORHOLD_COLD_FLAGS}")
 
 # A request of many small ops spends a third of its time in glibc's malloc.
 add_library(tensorhold_allocator INTERFACE)

@@ -1,5 +1,5 @@
 # Tests compile in half the time, and spend theirs in the engine.
-add_compile_options(-O1)
+add_compile_options(${TENSORHOLD_COLD_FLAGS})
 
 add_library(tensorhold_test_support
   support/history.cc

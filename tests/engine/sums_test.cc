@@ -138,7 +138,7 @@ class Sums : public RigTest {
     while (inputs.size() < c.input_count)
       inputs.push_back(random_array({input_dtype, c.shape}, random_));
     std::optional<Array> target;
-    engine().run(engine().remove({{"out"}, true}));
+    engine().run(engine().remove({{"out"}, {.missing_ok = true}}));
     if (c.has_target) {
       engine().put("out", target.emplace(random_array({target_dtype, c.shape}, random_)),
                    device(2));

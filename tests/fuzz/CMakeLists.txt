@@ -1,3 +1,5 @@
+add_compile_options(${TENSORHOLD_HOT_FLAGS})
+
 # Without libFuzzer's driver a target is only compiled, so that it is linted and does not rot.
 function(add_fuzzer name)
   cmake_parse_arguments(PARSE_ARGV 1 fuzzer "" "" "SOURCES;LIBRARIES")
