@@ -38,6 +38,14 @@ grpc_call_error grpc_server_request_registered_call(grpc_server* server, void* r
                  cq_bound_to_call, cq_for_notification, tag_new);
 }
 
+/// No header declares this. It is how an alarm hands its tag to a queue.
+// NOLINTNEXTLINE(misc-use-internal-linkage): the libraries call it.
+bool grpc_cq_begin_op(grpc_completion_queue* cq, void* tag) {
+  static auto* const begin = hidden<decltype(grpc_cq_begin_op)>();
+  __tsan_release(tag);
+  return begin(cq, tag);
+}
+
 grpc_event grpc_completion_queue_next(grpc_completion_queue* cq, gpr_timespec deadline,
                                       void* reserved) {
   static auto* const next = hidden<decltype(grpc_completion_queue_next)>();
