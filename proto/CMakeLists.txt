@@ -1,3 +1,5 @@
+add_compile_options(${TENSORHOLD_HOT_FLAGS})
+
 add_custom_target(tensorhold_generated)
 
 # Makes a library of what protoc generates from PATH.proto, which is under the current folder.
