@@ -148,7 +148,8 @@ def test_a_download_comes_in_full_messages_wherever_its_arrays_end(channel, hold
 def test_readers_that_stall_hold_little_memory_and_delay_nobody():
     options = [("grpc.enable_http_proxy", 0), ("grpc.http2.bdp_probe", 0)]
     with (
-        Server("--devices", "cpu") as server,
+        # By default, ASan keeps 256 MiB of freed memory resident.
+        Server("--devices", "cpu", ASAN_OPTIONS="quarantine_size_mb=16") as server,
         grpc.insecure_channel(server.address, options) as channel,
         tensorhold.connect(server.address, timeout=60, shared_memory=False) as hold,
     ):
