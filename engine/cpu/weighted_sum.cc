@@ -39,7 +39,6 @@ class SumTile {
     visit_dtype(command_.rule.input, [&]<class T>(std::type_identity<T>) {
       if constexpr (kIsSummand<Sum, T>) add_all<T>();
     });
-    if (divides(command_.rule)) divide();
     visit_dtype(command_.rule.output, [&]<class T>(std::type_identity<T>) {
       if constexpr (kIsSumResult<Sum, T>) store<T>();
     });
@@ -109,14 +108,18 @@ class SumTile {
     const std::array inputs = {summands<T>(terms[K].data, K)...};
     const std::array weights = {as_sum<Sum>(terms[K].weight)...};
     const std::array sources = {tile_of<T>(terms[K].data)...};
-    vectorized(simd_, [inputs, weights, sources, sums = sums_.data(), count = count_] {
-      // This and the captures are copies, which no store in the loops can alias.
+    // The last pass divides as it goes. A pass for that alone would leave the memory idle.
+    const bool must_divide = terms.size() == sizeof...(K) && divides(command_.rule);
+    vectorized(simd_, [inputs, weights, sources, must_divide, rule = command_.rule,
+                       sums = sums_.data(), count = count_] {
+      // These and the captures are copies, which no store in the loops can alias.
       const std::size_t end = count;
       const auto add_at = [inputs, weights, sums](std::size_t i) {
         Sum sum = sums[i];
         ((sum = add_term(sum, weights[K], inputs[K][i])), ...);
         sums[i] = sum;
       };
+      const auto divide_at = [rule, sums](std::size_t i) { sums[i] = divide_sum(rule, sums[i]); };
       constexpr std::size_t kPerLine = kLineBytes / sizeof(T);
       std::size_t done = 0;
       for (; done + kPerLine <= end; done += kPerLine) {
@@ -124,13 +127,15 @@ class SumTile {
         (prefetch_line<Cache::kFirst>(sources[K] + done, kTileElements * sizeof(T)), ...);
 #pragma omp simd
         for (std::size_t i = done; i < done + kPerLine; ++i) add_at(i);
+        if (!must_divide) continue;
+#pragma omp simd
+        for (std::size_t i = done; i < done + kPerLine; ++i) divide_at(i);
       }
-      for (; done < end; ++done) add_at(done);
+      for (; done < end; ++done) {
+        add_at(done);
+        if (must_divide) divide_at(done);
+      }
     });
-  }
-
-  void divide() {
-    for_each([rule = command_.rule](Sum& sum, std::size_t) { sum = divide_sum(rule, sum); });
   }
 
   template <class T>

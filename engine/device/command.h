@@ -42,6 +42,7 @@ struct WeightedSum {
   std::size_t count;
   /// The elements that the sum starts from, or null.
   const std::byte* base;
+  /// One or more.
   std::vector<SumTerm> terms;
   std::vector<std::byte*> destinations;
 };
