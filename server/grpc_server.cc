@@ -10,6 +10,7 @@
 #include "engine/core/byte_size.h"
 #include "engine/core/fail.h"
 #include "proto/grpc_setup.h"
+#include "proto/keepalive.h"
 #include "server/health.h"
 
 namespace tensorhold {
@@ -18,11 +19,6 @@ namespace {
 /// Clients send without a limit by default, so the server is more lenient than gRPC's 4 MiB.
 constexpr int kMaxRequestBytes = 64 * kMiB;
 
-/// A client with a call open is pinged after this long without a word, and given as long again to
-/// answer. That ends the sessions, waits and uploads of one whose machine has vanished.
-constexpr std::chrono::seconds kKeepalive{30};
-constexpr int kKeepaliveMilliseconds = std::chrono::milliseconds(kKeepalive).count();
-
 /// Where there are only health checks, they may wait this long.
 constexpr std::chrono::milliseconds kNapBetweenProbes{50};
 
@@ -30,9 +26,7 @@ constexpr std::chrono::milliseconds kNapBetweenProbes{50};
 std::size_t count_pollers() { return std::clamp<std::size_t>(usable_cores() / 2, 2, 16); }
 
 void configure(grpc::ServerBuilder& builder) {
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMilliseconds);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  for (const auto& [name, value] : wire::kKeepaliveArguments) builder.AddChannelArgument(name, value);
   // By default, gRPC hangs up on a client that pings more often than every 5 minutes.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
   // The Gate limits calls. Later versions of gRPC would drop those of a burst before it saw them.
@@ -51,9 +45,7 @@ GrpcServer::GrpcServer(const std::vector<std::string>& addresses,
                        const std::shared_ptr<grpc::ServerCredentials>& credentials,
                        RawService* service, ExpressServer* express)
     : express_(express), health_(make_health_service(not_serving_.get_token())) {
-  for (const std::string& address : addresses) {
-    listeners_.emplace_back(address, kKeepalive);
-  }
+  for (const std::string& address : addresses) listeners_.emplace_back(address);
   wire::keep_grpc_running();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;

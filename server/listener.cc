@@ -16,14 +16,14 @@
 #include "engine/core/fail.h"
 #include "engine/core/name.h"
 #include "proto/endpoints.h"
+#include "proto/keepalive.h"
 #include "server/addresses.h"
 
 namespace tensorhold {
 namespace {
 
 /// Returns 0, or the cause of the failure. The endpoint gets the port that was bound.
-int listen_on(wire::Endpoint& endpoint, std::chrono::seconds patience,
-              std::vector<Descriptor>& sockets) {
+int listen_on(wire::Endpoint& endpoint, std::vector<Descriptor>& sockets) {
   Descriptor made(socket(endpoint.family(), SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!made) return errno;
   // Each fails for the families that do not have it. Connections inherit them.
@@ -32,11 +32,8 @@ int listen_on(wire::Endpoint& endpoint, std::chrono::seconds patience,
   };
   set(SOL_SOCKET, SO_REUSEADDR, 1);
   set(IPPROTO_TCP, TCP_NODELAY, 1);
-  set(IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(std::chrono::milliseconds(patience).count()));
-  set(SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, static_cast<int>(patience.count()));
-  set(IPPROTO_TCP, TCP_KEEPINTVL, static_cast<int>(patience.count()));
   set(IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  wire::keep_alive(made);
   if (bind(made.number(), endpoint.get(), endpoint.size) != 0 ||
       listen(made.number(), SOMAXCONN) != 0 ||
       getsockname(made.number(), endpoint.get(), &endpoint.size) != 0) {
@@ -53,8 +50,7 @@ std::string describe(int cause) {
 
 }  // namespace
 
-Listener::Listener(const std::string& address, std::chrono::seconds patience)
-    : wakeup_(eventfd(0, EFD_CLOEXEC)) {
+Listener::Listener(const std::string& address) : wakeup_(eventfd(0, EFD_CLOEXEC)) {
   if (!wakeup_) fail_with_errno(ErrorCode::kResourceExhausted, "listen");
   if (const auto path = wire::socket_path(address)) {
     check_grpc_address(address);  // Whatever is there is the socket of a server that has died.
@@ -64,7 +60,7 @@ Listener::Listener(const std::string& address, std::chrono::seconds patience)
   std::uint16_t port = 0;
   for (wire::Endpoint& endpoint : wire::resolve(address)) {
     if (port != 0) endpoint.set_port(port);
-    cause = listen_on(endpoint, patience, sockets_);
+    cause = listen_on(endpoint, sockets_);
     if (cause == 0) port = endpoint.port();
     // Where IPv6 is off, "localhost" may still stand for ::1.
     if (cause != 0 && cause != EADDRNOTAVAIL && cause != EAFNOSUPPORT) {

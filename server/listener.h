@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <stop_token>
 #include <string>
@@ -19,9 +18,8 @@ class Listener : Immovable {
  public:
   using Accept = std::function<void(const Descriptor& listening, Descriptor connection)>;
 
-  /// Binds a checked address. A connection ends when its data goes unacknowledged for `patience`;
-  /// and an idle one is probed that often.
-  Listener(const std::string& address, std::chrono::seconds patience);
+  /// Binds a checked address.
+  explicit Listener(const std::string& address);
   ~Listener();
 
   /// With the port that was bound.

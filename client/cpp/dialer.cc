@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "proto/credentials.h"
+#include "proto/keepalive.h"
 
 namespace tensorhold {
 namespace {
@@ -78,6 +79,7 @@ Dialer::Dialer(std::string address, const ClientOptions& options,
   arguments_.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments_.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments_.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, static_cast<int>(longest_pause.count()));
+  for (const auto& [name, value] : wire::kKeepaliveArguments) arguments_.SetInt(name, value);
 }
 
 std::shared_ptr<grpc::Channel> Dialer::open_channel() const {

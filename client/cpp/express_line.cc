@@ -14,6 +14,7 @@
 #include "engine/core/fail.h"
 #include "proto/endpoints.h"
 #include "proto/express.h"
+#include "proto/keepalive.h"
 #include "proto/wire.h"
 
 namespace tensorhold {
@@ -30,6 +31,7 @@ Descriptor start_connecting(wire::Endpoint endpoint) {
   Descriptor made(socket(endpoint.family(), SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const int on = 1;
   setsockopt(made.number(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);  // Unix sockets lack it.
+  wire::keep_alive(made);
   const bool has_started =
       connect(made.number(), endpoint.get(), endpoint.size) == 0 || errno == EINPROGRESS;
   return has_started ? std::move(made) : Descriptor();

@@ -150,15 +150,23 @@ def wait_until(condition, seconds=60):
         time.sleep(0.01)
 
 
+def in_own_network():
+    """Returns the words that run a program in a new network namespace, or skips the test."""
+    words = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+    if subprocess.run([*words, "true"], check=False).returncode:
+        pytest.skip("needs a network namespace")
+    return words
+
+
 def memory_used(hold):
     return sum(device.memory_used_bytes for device in hold.info().devices)
 
 
-def run_command(address, *arguments, status=0, input=None):
+def run_command(address, *arguments, status=0, input=None, timeout=120):
     """Returns what `tensorhold` printed: on standard error, if it is to fail."""
     words = [BIN / "tensorhold", "--server", address, *arguments]
     result = subprocess.run(
-        words, env=clean_environment(), input=input, capture_output=True, timeout=120, check=False
+        words, env=clean_environment(), input=input, capture_output=True, timeout=timeout, check=False
     )
     assert result.returncode == status, result.stderr
     assert b"Sanitizer" not in result.stderr, result.stderr

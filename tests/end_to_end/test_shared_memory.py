@@ -14,7 +14,7 @@ import pytest
 
 import tensorhold
 from arrays import assert_same_bits
-from servers import BIN, METRICS, Server, memory_used, run_command, wait_until
+from servers import BIN, METRICS, Server, in_own_network, memory_used, run_command, wait_until
 from stripes import OpenGet, OpenPut, replies, unary
 from tensorhold.v1 import tensorhold_pb2 as pb
 
@@ -180,9 +180,7 @@ def test_a_unix_socket_serves_another_container_without_shared_memory(tmp_path):
             hold.put("x", LARGE)
         assert server.bytes_moved()["shared_put"] == LARGE.nbytes
 
-        apart = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
-        if subprocess.run([*apart, "true"], check=False).returncode:
-            pytest.skip("needs a network namespace")
+        apart = in_own_network()
         program = (
             f"import tensorhold; assert tensorhold.connect({address!r}).get('x')[-1] == 999_999"
         )

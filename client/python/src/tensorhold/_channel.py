@@ -19,6 +19,7 @@ from tensorhold._errors import DeadlineExceededError, Error, UnavailableError, e
 from tensorhold._exits import check_threads_run
 from tensorhold._express import MAX_MESSAGE_BYTES
 from tensorhold._express_pool import ExpressPool
+from tensorhold._keepalive import KEEPALIVE_OPTIONS
 from tensorhold._shelter import release_abandoned_lock
 from tensorhold.v1 import tensorhold_pb2 as pb
 
@@ -228,6 +229,7 @@ class Channel:
                     ("grpc.use_local_subchannel_pool", 1),
                     # The client retries by itself, and gRPC's own retries slow every call.
                     ("grpc.enable_retries", 0),
+                    *KEEPALIVE_OPTIONS,
                 ]
                 if lane is not None:  # A stripe's own thread takes its messages from gRPC.
                     options.append(("SingleThreadedUnaryStream", 1))

@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 
 from tensorhold._errors import DeadlineExceededError, Error, UnavailableError, error_of_failure
+from tensorhold._keepalive import keep_alive
 from tensorhold._tape import Tape
 from tensorhold.v1 import tensorhold_pb2 as pb
 
@@ -174,4 +175,5 @@ def _connect(address: str, timeout: float) -> socket.socket:
     host, _, port = address.rpartition(":")
     connected = socket.create_connection((host.strip("[]"), int(port)), timeout)
     connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    keep_alive(connected)
     return connected
