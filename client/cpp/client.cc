@@ -26,9 +26,9 @@ Version upload_from(Connection& connection, std::span<const ArraySpec> arrays, c
   check_names(options.ops);
   v1::PutOptions encoded = wire::encode(options);
   Version version = 0;
-  connection.persist([&](const Attempt& attempt) {
+  connection.persist([&](Attempt& attempt) {
     attempt.stamp(*encoded.mutable_request_id());
-    version = send_upload({connection, attempt.deadline, encoded, arrays}, data);
+    version = send_upload({connection, attempt, encoded, arrays}, data);
   });
   return version;
 }

@@ -49,17 +49,19 @@ std::shared_ptr<grpc::Channel> Connection::lane(std::size_t index) {
   return channel;
 }
 
-void Connection::persist(const std::function<void(const Attempt&)>& run, Timeout timeout) {
+void Connection::persist(const std::function<void(Attempt&)>& run, Timeout timeout) {
   using Clock = std::chrono::steady_clock;
-  const Clock::time_point start = Clock::now();
   if (!timeout) timeout = options_.timeout;
   const auto deadline = timeout ? std::chrono::system_clock::now() + *timeout : Deadline::max();
   std::chrono::milliseconds paused{0};
   auto pause = kFirstPause;
-  for (bool is_first = true;; is_first = false) {
+  std::optional<Clock::time_point> in_doubt_since;
+  while (true) {
     const Clock::time_point began = Clock::now();
+    const std::chrono::duration<double> age = began - in_doubt_since.value_or(began);
+    Attempt attempt{deadline, age.count()};
     try {
-      run({deadline, is_first ? 0 : std::chrono::duration<double>(began - start).count()});
+      run(attempt);
       has_reached_server_ = true;
       return;
     } catch (const Error& error) {
@@ -67,6 +69,7 @@ void Connection::persist(const std::function<void(const Attempt&)>& run, Timeout
       if (std::chrono::system_clock::now() >= deadline) {
         fail(ErrorCode::kDeadlineExceeded, "server {}: {}", address_, error.what());
       }
+      if (!in_doubt_since && attempt.may_have_written) in_doubt_since = began;
       if (Clock::now() - began > kLongestPause) has_reached_server_ = true;
       paused += pause;
       if (paused > options_.retry_for || (!has_reached_server_ && paused > kRetryBeforeContact) ||

@@ -25,8 +25,10 @@ namespace tensorhold {
 /// One try at a call.
 struct Attempt {
   Deadline deadline;
-  /// The time since the first attempt began, or 0 for that one.
+  /// The time since the first attempt that may have written began, or 0 if there was none.
   double age_seconds;
+  /// False while this one is sure to have changed nothing.
+  bool may_have_written = true;
 
   /// Completes the id of a write.
   void stamp(v1::RequestId& id) const;
@@ -52,7 +54,7 @@ class Connection : Immovable {
   std::shared_ptr<grpc::Channel> lane(std::size_t index);
 
   /// Repeats an attempt for as long as it throws kUnavailable, and the options allow.
-  void persist(const std::function<void(const Attempt&)>& run, Timeout timeout = {});
+  void persist(const std::function<void(Attempt&)>& run, Timeout timeout = {});
 
   /// From now on, failures are retried in full.
   void note_contact() { has_reached_server_ = true; }

@@ -34,7 +34,7 @@ Message declare(RawCall& call, const UploadAttempt& upload) {
 
 Version upload_whole(const UploadAttempt& upload, const ReadableTape& data) {
   wire::Lender lender;
-  RawCall call(upload.connection.channel(), "Put", upload.deadline);
+  RawCall call(upload.connection.channel(), "Put", upload.attempt.deadline);
   auto message = declare<v1::PutRequest>(call, upload);
   if (data.size() < wire::kMinBytesToLend) {
     message.mutable_data()->resize(data.size());
@@ -52,15 +52,17 @@ Version upload_whole(const UploadAttempt& upload, const ReadableTape& data) {
 template <class Data>
 Version upload_striped(const UploadAttempt& upload, const Data& data,
                        std::span<const Bytes> memory) {
-  RawCall call(upload.connection.channel(), "OpenPut", upload.deadline);
+  upload.attempt.may_have_written = false;
+  RawCall call(upload.connection.channel(), "OpenPut", upload.attempt.deadline);
   call.write(wire::serialize(declare<v1::OpenPutRequest>(call, upload)));
   auto reply = call.read<v1::OpenPutResponse>();
   if (reply.has_ticket()) {
     const auto carrier = Carrier::choose(
-        {upload.connection, upload.deadline, reply.ticket(), bytes_in(upload.arrays)}, memory);
+        {upload.connection, upload.attempt.deadline, reply.ticket(), bytes_in(upload.arrays)}, memory);
     write_striped(*carrier, data);
     v1::OpenPutRequest commit;
     commit.set_commit(true);
+    upload.attempt.may_have_written = true;
     call.write(wire::serialize(commit), true);
     reply = call.read<v1::OpenPutResponse>();
   }

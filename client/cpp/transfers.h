@@ -11,7 +11,7 @@ namespace tensorhold {
 
 struct UploadAttempt {
   Connection& connection;
-  Deadline deadline;
+  Attempt& attempt;
   const v1::PutOptions& options;
   std::span<const ArraySpec> arrays;
 };

@@ -77,6 +77,41 @@ def test_a_call_that_grpc_cancels_as_the_server_stops_is_sent_again(client):
     assert ids == [ids[0]] * 2
 
 
+@pytest.mark.parametrize("client", ["python", "command"])
+def test_an_upload_ages_only_from_the_first_attempt_that_commits(client, tmp_path):
+    """Otherwise one that outlasts the server's records could never be retried."""
+    ages = []
+
+    def open_put(requests, context):
+        ages.append(next(requests).options.request_id.age_seconds)
+        yield pb.OpenPutResponse(ticket="t")
+        assert next(requests).commit
+        if len(ages) == 2:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "the reply is lost")
+        yield pb.OpenPutResponse(version=1)
+
+    def write_stripe(requests, context):
+        list(requests)
+        if len(ages) == 1:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "the stripe breaks")
+        return b""
+
+    codecs = pb.OpenPutRequest.FromString, pb.OpenPutResponse.SerializeToString
+    with stand_in(
+        OpenPut=grpc.stream_stream_rpc_method_handler(open_put, *codecs),
+        WriteStripe=grpc.stream_unary_rpc_method_handler(write_stripe),
+    ) as address:
+        if client == "command":
+            np.save(tmp_path / "x.npy", LARGE)
+            way = ["--connections", "1", "--shared-memory", "off", "--express", "off"]
+            run_command(address, *way, "put", "x", tmp_path / "x.npy")
+        else:
+            way = {"connections": 1, "shared_memory": False, "express": False}
+            with tensorhold.connect(address, timeout=120, **way) as hold:
+                hold.put("x", LARGE)
+    assert [age > 0 for age in ages] == [False, False, True]
+
+
 def cancel(_request, context):
     context.abort(grpc.StatusCode.CANCELLED, "CANCELLED")
 

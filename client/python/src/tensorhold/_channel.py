@@ -107,6 +107,8 @@ class Attempt:
         self._age = age
         self._cancels: set[Callable[[], object]] = set()
         self.is_cancelled = False
+        self.may_have_written = True
+        """False while it is sure to have changed nothing. Then it adds nothing to an id's age."""
 
     def seconds_left(self) -> float | None:
         """Returns the timeout for a call that starts now."""
@@ -350,13 +352,16 @@ class Channel:
         self, run: Callable[[Attempt], Awaitable[_T]], timeout: float | None = None
     ) -> _T:
         """Runs attempts for as long as the server is unavailable, and the settings allow."""
-        start = began = time.monotonic()
+        began = time.monotonic()
+        in_doubt_since: float | None = None
         timeout = self.settings.timeout if timeout is None else timeout
-        deadline = None if timeout is None else start + timeout
+        deadline = None if timeout is None else began + timeout
         pause, paused = _FIRST_PAUSE, 0.0
         while True:
+            age = 0 if in_doubt_since is None else began - in_doubt_since
+            attempt = Attempt(self, deadline, age)
             try:
-                result = await run(Attempt(self, deadline, began - start))
+                result = await run(attempt)
             except (grpc.RpcError, grpc.FutureCancelledError, Error) as cause:
                 self._check_not_closed()
                 error = self.explain(cause)
@@ -367,6 +372,8 @@ class Channel:
                 self.has_reached_server = True
                 return result
 
+            if in_doubt_since is None and attempt.may_have_written:
+                in_doubt_since = began
             now, paused = time.monotonic(), paused + pause
             if not isinstance(error, UnavailableError):
                 self.has_reached_server = True

@@ -49,6 +49,7 @@ def _upload_striped(
     data: Tape,
 ) -> int:
     attempt.stamp(options.request_id)
+    attempt.may_have_written = False
     outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
     for start in range(0, len(specs), _ARRAYS_PER_MESSAGE):
         end = start + _ARRAYS_PER_MESSAGE
@@ -63,6 +64,7 @@ def _upload_striped(
             reply = pb.OpenPutResponse.FromString(next(replies))
             if reply.HasField("ticket"):
                 Striping(attempt, reply.ticket, data, is_upload=True).move(regions)
+                attempt.may_have_written = True
                 outbox.put(pb.OpenPutRequest(commit=True).SerializeToString())
                 reply = pb.OpenPutResponse.FromString(next(replies))
             list(replies)
