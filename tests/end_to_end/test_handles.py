@@ -113,6 +113,22 @@ def test_operands_and_results_may_be_larger_than_a_message(hold):
     assert [info.name for info in hold.list()] == ["x"]
 
 
+def test_a_write_succeeds_even_if_its_large_operands_cannot_be_deleted(hold, monkeypatch):
+    original = Channel.call
+
+    def refuse_deletes(channel, method, *arguments):
+        if method == "Delete":
+            raise tensorhold.ResourceExhaustedError("there are too many calls")
+        return original(channel, method, *arguments)
+
+    big = np.arange(1_000_000.0)
+    with monkeypatch.context() as patch:
+        patch.setattr(Channel, "call", refuse_deletes)
+        hold.run("accumulate", [big], ["sum"])
+    assert_same_bits(hold.get("sum"), big)
+    assert [info.ttl > 0 for info in hold.list() if info.name != "sum"] == [True]
+
+
 def test_long_and_much_shared_expressions(hold):
     hold["x"] = np.ones(3)
     total = doubled = hold["x"]

@@ -10,7 +10,7 @@ import numpy as np
 from tensorhold import _replies, _requests, _transfers
 from tensorhold._arrays import Array
 from tensorhold._channel import Channel
-from tensorhold._errors import InvalidArgumentError, PermissionDeniedError
+from tensorhold._errors import Error, InvalidArgumentError, PermissionDeniedError
 from tensorhold._expression import Call, Expression
 from tensorhold._handle import check_owner
 from tensorhold._lowering import Lowering, Request
@@ -168,4 +168,6 @@ class Calls:
             yield
         finally:
             request = pb.DeleteRequest(names=[group], missing_ok=True)
-            await self.channel.call("Delete", request, pb.DeleteResponse)
+            # They expire anyway, and a failure here would pass for that of a write that happened.
+            with contextlib.suppress(Error):
+                await self.channel.call("Delete", request, pb.DeleteResponse)

@@ -1,5 +1,6 @@
 """One round of aggregation, for either of Flower's APIs."""
 
+import contextlib
 import io
 import math
 import secrets
@@ -8,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from tensorhold import Client, Op
+from tensorhold import Client, Error, Op
 from tensorhold._arrays import Array
 
 _UPLOADS_AT_ONCE = 4
@@ -40,4 +41,5 @@ def aggregate(hold: Client, op: Op, models: Sequence[Mapping[str, Array]]) -> di
             )
         return dict(hold.get(hold.apply(op.name, *names, **op.attributes)))
     finally:
-        hold.delete(folder, missing_ok=True)
+        with contextlib.suppress(Error):  # They expire anyway, and the result must not be lost.
+            hold.delete(folder, missing_ok=True)
