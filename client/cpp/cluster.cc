@@ -200,23 +200,23 @@ Cluster::Cluster(const std::vector<std::string>& addresses, const ClientOptions&
 
 const std::vector<Client>& Cluster::servers() const { return state_->clients(); }
 
-CollectiveReport Cluster::average(const std::string& name, Reals weights,
-                                  const Output& output) const {
+CollectiveReport Cluster::average(const std::string& name, const Output& output,
+                                  Reals weights) const {
   return run("average", name, output, weighed_by(std::move(weights)));
 }
 
-CollectiveReport Cluster::accumulate(const std::string& name, Reals weights,
-                                     const Output& output) const {
+CollectiveReport Cluster::accumulate(const std::string& name, const Output& output,
+                                     Reals weights) const {
   return run("accumulate", name, output, weighed_by(std::move(weights)));
 }
 
-CollectiveReport Cluster::broadcast(const std::string& name, std::size_t source,
-                                    const Output& output) const {
+CollectiveReport Cluster::broadcast(const std::string& name, const Output& output,
+                                    std::size_t source) const {
   return run("broadcast", name, output, {{"source", static_cast<std::int64_t>(source)}});
 }
 
-CollectiveReport Cluster::concat(const std::string& name, std::int64_t axis,
-                                 const Output& output) const {
+CollectiveReport Cluster::concat(const std::string& name, const Output& output,
+                                 std::int64_t axis) const {
   return run("concat", name, output, {{"axis", axis}});
 }
 

@@ -115,7 +115,7 @@ TEST_F(Collectives, GiveThreeServersTheSameBitsAndExactIntegers) {
   give_models(3);
   const Cluster cluster = cluster_of({0, 1, 2});
   const Reals weights = {120, 80, 200};
-  EXPECT_EQ(cluster.average("m/", weights).library, "gloo");
+  EXPECT_EQ(cluster.average("m/", {}, weights).library, "gloo");
   const Group first = cluster.servers().front().get_group("m/");
   expect_everywhere(cluster, "m/", first);
   for (const auto& [name, local] :
@@ -130,7 +130,7 @@ TEST_F(Collectives, BroadcastAGroupInPlaceOfAnother) {
   on_other_gpus.put("m/stale", floats({1}));
   const Cluster cluster = cluster_of({0, 1, 2});
   const Version before = on_gpus.stat_group("m/").version;
-  EXPECT_EQ(cluster.broadcast("m/", 1).versions.at(1), before);
+  EXPECT_EQ(cluster.broadcast("m/", {}, 1).versions.at(1), before);
   expect_everywhere(cluster, "m/", judged({"copy", {"1m/"}, {"out/"}}));
 }
 
@@ -145,7 +145,7 @@ TEST_F(Collectives, ConcatUnevenShardsAlongAnyAxis) {
       }
       give(server, "s/empty", {Dtype::kBool, {0, 0, 0}});
     }
-    cluster.concat("s/", axis, "whole/");
+    cluster.concat("s/", "whole/", axis);
     expect_everywhere(cluster, "whole/",
                       judged({"concat", {"0s/", "1s/", "2s/"}, {"out/"}, {{"axis", axis}}}));
   }
@@ -220,7 +220,7 @@ TEST_F(Collectives, GiveUpOnANameThatStaysBusyWhileOtherRequestsGoOn) {
 TEST_F(Collectives, DoNotTakeAnEmptyOutputForNone) {
   for (TestEngine* engine : engines) engine->put("x", floats({1}));
   expect_error(ErrorCode::kInvalidArgument, "name",
-               [&] { cluster_of({0, 1}).accumulate("x", {}, ""); });
+               [&] { cluster_of({0, 1}).accumulate("x", ""); });
   EXPECT_EQ(on_host.get("x"), floats({1}));
 }
 

@@ -57,20 +57,20 @@ class Cluster {
   const std::vector<Client>& servers() const;
 
   /// With a weight for each server, or none.
-  CollectiveReport average(const std::string& name, Reals weights = {},
-                           const Output& output = {}) const;
+  CollectiveReport average(const std::string& name, const Output& output = {},
+                           Reals weights = {}) const;
 
   /// The same for the sum.
-  CollectiveReport accumulate(const std::string& name, Reals weights = {},
-                              const Output& output = {}) const;
+  CollectiveReport accumulate(const std::string& name, const Output& output = {},
+                              Reals weights = {}) const;
 
   /// Only the server at the place `source` need have the arrays.
-  CollectiveReport broadcast(const std::string& name, std::size_t source = 0,
-                             const Output& output = {}) const;
+  CollectiveReport broadcast(const std::string& name, const Output& output = {},
+                             std::size_t source = 0) const;
 
   /// Joins the servers' arrays in their order.
-  CollectiveReport concat(const std::string& name, std::int64_t axis = 0,
-                          const Output& output = {}) const;
+  CollectiveReport concat(const std::string& name, const Output& output = {},
+                          std::int64_t axis = 0) const;
 
   /// Any of them, by name.
   CollectiveReport run(std::string op, const std::string& name, const Output& output = {},
