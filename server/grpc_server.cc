@@ -26,7 +26,8 @@ constexpr std::chrono::milliseconds kNapBetweenProbes{50};
 std::size_t count_pollers() { return std::clamp<std::size_t>(usable_cores() / 2, 2, 16); }
 
 void configure(grpc::ServerBuilder& builder) {
-  for (const auto& [name, value] : wire::kKeepaliveArguments) builder.AddChannelArgument(name, value);
+  for (const auto& [name, value] : wire::kKeepaliveArguments)
+    builder.AddChannelArgument(name, value);
   // By default, gRPC hangs up on a client that pings more often than every 5 minutes.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
   // The Gate limits calls. Later versions of gRPC would drop those of a burst before it saw them.

@@ -66,19 +66,24 @@ void Connection::persist(const std::function<void(Attempt&)>& run, Timeout timeo
       return;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kUnavailable) throw;
-      if (std::chrono::system_clock::now() >= deadline) {
-        fail(ErrorCode::kDeadlineExceeded, "server {}: {}", address_, error.what());
-      }
       if (!in_doubt_since && attempt.may_have_written) in_doubt_since = began;
       if (Clock::now() - began > kLongestPause) has_reached_server_ = true;
       paused += pause;
-      if (paused > options_.retry_for || (!has_reached_server_ && paused > kRetryBeforeContact) ||
-          std::chrono::system_clock::now() + pause > deadline) {
-        throw has_reached_server_ ? error.within("server " + address_)
-                                  : dialer_.explain(error).within("server " + address_);
-      }
+      check_may_retry(error, deadline, pause, paused);
     }
     std::this_thread::sleep_for(std::exchange(pause, std::min(2 * pause, kLongestPause)));
+  }
+}
+
+void Connection::check_may_retry(const Error& error, Deadline deadline,
+                                 std::chrono::milliseconds pause,
+                                 std::chrono::milliseconds paused) const {
+  const auto now = std::chrono::system_clock::now();
+  if (now >= deadline) fail(ErrorCode::kDeadlineExceeded, "server {}: {}", address_, error.what());
+  if (paused > options_.retry_for || (!has_reached_server_ && paused > kRetryBeforeContact) ||
+      now + pause > deadline) {
+    const Error cause = has_reached_server_ ? error : dialer_.explain(error);
+    throw cause.within("server " + address_);
   }
 }
 

@@ -85,6 +85,10 @@ class Connection : Immovable {
   SessionId session();
 
  private:
+  /// Throws unless another attempt may follow `pause`, with which the pauses come to `paused`.
+  void check_may_retry(const Error& error, Deadline deadline, std::chrono::milliseconds pause,
+                       std::chrono::milliseconds paused) const;
+
   const std::string address_;
   const ClientOptions options_;
   const Dialer dialer_;

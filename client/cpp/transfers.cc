@@ -58,7 +58,8 @@ Version upload_striped(const UploadAttempt& upload, const Data& data,
   auto reply = call.read<v1::OpenPutResponse>();
   if (reply.has_ticket()) {
     const auto carrier = Carrier::choose(
-        {upload.connection, upload.attempt.deadline, reply.ticket(), bytes_in(upload.arrays)}, memory);
+        {upload.connection, upload.attempt.deadline, reply.ticket(), bytes_in(upload.arrays)},
+        memory);
     write_striped(*carrier, data);
     v1::OpenPutRequest commit;
     commit.set_commit(true);

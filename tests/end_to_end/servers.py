@@ -166,7 +166,12 @@ def run_command(address, *arguments, status=0, input=None, timeout=120):
     """Returns what `tensorhold` printed: on standard error, if it is to fail."""
     words = [BIN / "tensorhold", "--server", address, *arguments]
     result = subprocess.run(
-        words, env=clean_environment(), input=input, capture_output=True, timeout=timeout, check=False
+        words,
+        env=clean_environment(),
+        input=input,
+        capture_output=True,
+        timeout=timeout,
+        check=False,
     )
     assert result.returncode == status, result.stderr
     assert b"Sanitizer" not in result.stderr, result.stderr
