@@ -117,7 +117,7 @@ class PutCall final : public PublishingCall {
       with_stripe([this] {
         read_ahead();
         stripe_->write(parcel_->data());
-        backend().engine.activity().record_bytes(DataPath::kNetworkPut, parcel_->data().size());
+        backend().engine.activity().record_bytes(DataPath::kGrpcPut, parcel_->data().size());
         parcel_.reset();
         proceed();
       });

@@ -79,7 +79,7 @@ class SendingCall : public ServerCall {
     std::size_t size = 0;
     for (const Loan& loan : chunk) size += loan.bytes.size();
     message_ = backend().lender.pack(head, std::exchange(chunk, {}));
-    backend().engine.activity().record_bytes(DataPath::kNetworkGet, size);
+    backend().engine.activity().record_bytes(DataPath::kGrpcGet, size);
     if (unsent_.empty() && stripe_->remaining() == 0) {
       stripe_->finish();
       release();

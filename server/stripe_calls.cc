@@ -50,7 +50,7 @@ class WriteStripeCall final : public ReadingCall {
 
   void end_message() {
     const std::size_t size = std::exchange(parcel_, nullptr)->data().size();
-    backend().engine.activity().record_bytes(DataPath::kNetworkPut, size);
+    backend().engine.activity().record_bytes(DataPath::kGrpcPut, size);
     proceed();
   }
 

@@ -10,9 +10,9 @@ namespace {
 
 constexpr std::size_t kRouteCount = static_cast<std::size_t>(Route::kMixed) + 1;
 constexpr std::array kTransferNames = {"put", "get"};
-constexpr std::array kPathNames = {"network_put", "network_get", "express_put",    "express_get",
-                                   "shared_put",  "shared_get",  "host_to_device", "device_to_host",
-                                   "peer",        "staged",      "cluster"};
+constexpr std::array kPathNames = {"grpc_put",   "grpc_get",   "express_put",    "express_get",
+                                   "shared_put", "shared_get", "host_to_device", "device_to_host",
+                                   "peer",       "staged",     "cluster"};
 
 double seconds_of(Clock::rep ticks) {
   return std::chrono::duration<double>(Clock::duration(ticks)).count();

@@ -18,8 +18,8 @@ namespace tensorhold {
 
 /// The ways in which the data of arrays moves.
 enum class DataPath : std::uint8_t {
-  kNetworkPut,
-  kNetworkGet,
+  kGrpcPut,
+  kGrpcGet,
   kExpressPut,
   kExpressGet,
   kSharedPut,

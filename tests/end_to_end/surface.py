@@ -44,15 +44,15 @@ def metrics(server, hold):
         yield f"label {label}", set(re.findall(rf'\b{label}="(\w+)"', text))
 
 
-def flags(program, *subcommand):
+def flags(program, *subcommand, **variables):
     words = [BIN / program, *subcommand, "--help"]
-    text = subprocess.check_output(words, env=clean_environment(), text=True)
+    text = subprocess.check_output(words, env=clean_environment(**variables), text=True)
     text = text.partition("\nExamples:")[0]
     options, _, subcommands = text.partition("\nSubcommands:")
     listed = re.findall(r"^  (-\S+)", options, re.MULTILINE)
-    variables = re.findall(r"Env:(\w+)", options)
+    twins = re.findall(r"Env:(\w+)", options)
     name = " ".join(["command", program, *subcommand])
-    yield name, {*(flag for both in listed for flag in both.split(",")), *variables}
+    yield name, {*(flag for both in listed for flag in both.split(",")), *twins}
     for names in re.findall(r"^  (\w+(?:, \w+)*)", subcommands, re.MULTILINE):
         for own in names.split(", "):
             yield from flags(program, *subcommand, own)
@@ -90,7 +90,9 @@ def current():
         Server("--data-dir", folder, "--logical-devices", "2", *METRICS) as server,
         server.connect() as hold,
     ):
-        served = [*ops(hold), *metrics(server, hold)]
+        # `run` shows its flags only for an op, which it looks up on the server.
+        running = flags("tensorhold", "run", "copy", TENSORHOLD_SERVER=server.address)
+        served = [*ops(hold), *metrics(server, hold), *running]
     return dict([*served, *flags("tensorhold-server"), *flags("tensorhold"), *python()])
 
 

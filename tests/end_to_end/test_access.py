@@ -247,9 +247,9 @@ def test_each_call_of_an_express_connection_needs_its_own_permission(guarded, ad
             assert line.read(download, 0, 8) == line.execute(fetch("team/x")).fetched[0].data
 
 
-@pytest.mark.parametrize("path", ["shared_put", "express_put", "network_put"])
+@pytest.mark.parametrize("path", ["shared_put", "express_put", "grpc_put"])
 def test_large_transfers_carry_the_token(guarded, admin, path, tmp_path):
-    way = {"shared_memory": path == "shared_put", "express": path != "network_put"}
+    way = {"shared_memory": path == "shared_put", "express": path != "grpc_put"}
     before = guarded.bytes_moved()[path]
     with guarded.connect(token=TEAM, **way) as hold:
         hold.put("team/large", LARGE)

@@ -68,7 +68,7 @@ def test_clients_use_grpc_if_something_else_gets_the_greeting(own_server, tmp_pa
             elsewhere = stack.enter_context(Server("--devices", "cpu", "--express", switch)).address
         link = stack.enter_context(FaultyLink(own_server.address, express_address=elsewhere))
         transfer_by_both_clients(link.address, tmp_path)
-        assert paths_taken(own_server) == {"network_put", "network_get"}
+        assert paths_taken(own_server) == {"grpc_put", "grpc_get"}
 
         before = link.greetings
         with tensorhold.connect(link.address, timeout=1.9) as hold:  # Less than its patience.
@@ -82,13 +82,13 @@ def test_clients_use_grpc_if_the_server_takes_none(tmp_path):
     flags = ["--devices", "cpu", "--shared-memory", "off", "--express", "off", *METRICS]
     with Server(*flags) as server, FaultyLink(server.address) as link:
         transfer_by_both_clients(link.address, tmp_path)
-        assert (paths_taken(server), link.greetings) == ({"network_put", "network_get"}, 0)
+        assert (paths_taken(server), link.greetings) == ({"grpc_put", "grpc_get"}, 0)
         with server.connect() as hold:
             hold["x"] += 1
             assert hold.stats().waits == 0
 
 
-@pytest.mark.parametrize(("host", "path"), [("0.0.0.0", "network"), ("127.0.0.1", "express")])
+@pytest.mark.parametrize(("host", "path"), [("0.0.0.0", "grpc"), ("127.0.0.1", "express")])
 def test_no_proxy_is_bypassed(own_server, monkeypatch, tmp_path, host, path):
     """The first host leads to this machine too, without being its loopback address."""
     proxy = {"https_proxy": "http://127.0.0.1:9", "no_proxy": host, "no_grpc_proxy": host}

@@ -41,12 +41,12 @@ def test_metrics_count_calls_ops_and_bytes():
         'ops_total{device="cpu",op="contribute",route="host"}': 1,
         'ops_total{device="cpu",op="put",route="none"}': 2,
         'ops_total{device="cpu",op="get",route="none"}': 1,
-        'transfer_bytes_total{path="network_put"}': 88,
-        'transfer_bytes_total{path="network_get"}': 16,
+        'transfer_bytes_total{path="grpc_put"}': 88,
+        'transfer_bytes_total{path="grpc_get"}': 16,
         "arrays": 6,
     }
     assert {series: found["tensorhold_" + series] for series in expected} == expected
-    assert stats.bytes_by_path["network_put"] == 88
+    assert stats.bytes_by_path["grpc_put"] == 88
     ops = {op.op: op for op in stats.ops}
     assert ops["average"].compute_seconds == ops["rename"].compute_seconds > 0
     assert ops["put"].transfer_seconds > ops["put"].compute_seconds == 0

@@ -69,10 +69,10 @@ def test_an_upload_with_a_missing_range_stores_nothing(channel, hold, ending, ca
 
 def test_a_stripe_that_dies_can_be_sent_again(channel, hold, server):
     upload = OpenPut(channel, 4)
-    before = server.bytes_moved()["network_put"]
+    before = server.bytes_moved()["grpc_put"]
     call, outbox = upload.start_writing(0, 4)
     outbox.put(pb.WriteStripeRequest(data=b"XX"))
-    wait_until(lambda: server.bytes_moved()["network_put"] == before + 2)
+    wait_until(lambda: server.bytes_moved()["grpc_put"] == before + 2)
     call.cancel()
     outbox.put(None)
 

@@ -17,8 +17,8 @@ from tensorhold.v1 import tensorhold_pb2 as pb
 
 # Each is named for the path that the metrics give it.
 WAYS = {
-    "network, one": {"connections": 1, "shared_memory": False, "express": False},
-    "network, three": {"connections": 3, "shared_memory": False, "express": False},
+    "grpc, one": {"connections": 1, "shared_memory": False, "express": False},
+    "grpc, three": {"connections": 3, "shared_memory": False, "express": False},
     "express, one": {"connections": 1, "shared_memory": False},
     "express, three": {"connections": 3, "shared_memory": False},
     "shared": {},
@@ -46,7 +46,7 @@ def test_an_array_takes_the_way_that_was_asked_for(server, client, way, size):
     before = server.bytes_moved()
     client.put("x", noise(size))
     assert_same_bits(client.get("x"), noise(size))
-    kind = way.partition(",")[0] if size > 2 << 20 else "network"
+    kind = way.partition(",")[0] if size > 2 << 20 else "grpc"
     moved = {path: n - before[path] for path, n in server.bytes_moved().items() if n > before[path]}
     assert moved == {kind + "_put": size, kind + "_get": size}
 
