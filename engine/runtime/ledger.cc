@@ -12,6 +12,10 @@ namespace {
 
 constexpr std::size_t kMaxIdBytes = 128;
 
+/// A retry's age leaves out its own time on the way, so the first attempt was earlier than it
+/// seems.
+constexpr double kAgeMargin = 4.0 / 3;
+
 /// What an entry takes beside its id and the contents of its result.
 constexpr std::size_t kEntryBytes = 256;
 constexpr std::size_t kMaxSmallResultBytes = kKiB;
@@ -56,10 +60,10 @@ std::any Ledger::recall(const Write& write, Clock::time_point received) {
     }
     return entry.result;
   }
-  const std::chrono::duration<double> age(id.age_seconds);
+  const std::chrono::duration<double> age(id.age_seconds * kAgeMargin);
   if (id.age_seconds > 0 && received - age <= forgotten_until_) {
     fail(ErrorCode::kUnknown,
-         "request {} was first sent before the writes that the server remembers, so it may or may "
+         "request {} may be older than the writes that the server remembers, so it may or may "
          "not have happened; it was not run again",
          quote(id.text));
   }

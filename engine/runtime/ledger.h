@@ -54,9 +54,9 @@ class Ledger : Immovable {
   static void check(const RequestId& id);
 
   /// The result of the write with this id, or nothing if it has not happened. Throws kUnknown for a
-  /// retry that is older than what the ledger remembers, and kAlreadyExists if it has dropped the
-  /// result. Refuses an id that wrote other names, or in another session.
-  /// `received` is when the attempt reached the server.
+  /// retry that may be older than what the ledger remembers, and kAlreadyExists if it has dropped
+  /// the result. Refuses an id that wrote other names, or in another session. `received` is when
+  /// the attempt reached the server.
   std::any recall(const Write& write, Clock::time_point received);
 
   /// Remembers a write that has happened. It cannot fail: with no memory for the result, the ledger

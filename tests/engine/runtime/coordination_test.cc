@@ -88,6 +88,18 @@ TEST(RequestIds, ThatAreForgottenAreNotRunAgain) {
   }
 }
 
+TEST(RequestIds, ThatAreForgottenAreNotRunAgainByARetryThatIsSlowToArrive) {
+  Ledger ledger({.limit_bytes = 1});
+  const NameSet names({"count"});
+  ledger.record({{"id"}, names, 0}, 1, 0);
+  const Clock::time_point received = Clock::now() + 600s;
+  for (const double delay : {0.01, 20.0, 120.0}) {
+    expect_error(ErrorCode::kUnknown, "may or may not",
+                 [&] { ledger.recall({{"id", 600 - delay}, names, 0}, received); });
+  }
+  EXPECT_FALSE(ledger.recall({{"later", 400}, names, 0}, received).has_value());
+}
+
 TEST(Sessions, TakeAWriteThatWasUnderWayWithThem) {
   const Simulator simulator({});
   TestEngine engine(simulator);
