@@ -20,6 +20,17 @@ namespace {
 /// reply that it refused would hide that the request had succeeded.
 constexpr std::size_t kMaxFetchBytes = 2 * kMiB;
 
+/// Whether all the arrays that they write or erase are scratch arrays.
+bool are_all_scratch(const Store::Changes& changes, const Store& store) {
+  const auto is_scratch = [](const auto& written) { return written.second.tenure.session != 0; };
+  const auto was_scratch = [&](const std::string& erased) {
+    const std::optional<ArrayInfo> info = store.describe(erased);
+    return !info || info->scratch;
+  };
+  return std::ranges::all_of(changes.written, is_scratch) &&
+         std::ranges::all_of(changes.erased, was_scratch);
+}
+
 /// An op that inspects values runs the commands before it, and may then refuse the request; so
 /// stored values may be overwritten only from the last such op on. It opens its own outputs after
 /// it has looked, but may look again for each member of a group.
@@ -132,10 +143,9 @@ Response Plan::run_and_commit(Store& store) {
   for (auto& [info, array] : response_.fetched) {
     if (info.version == 0) describe_tenure(retenure(info.name, transaction.slot(info.name)), info);
   }
-  // Scratch arrays do not outlast a restart, so the record of their write must not.
-  const bool has_receipt = request_.lifetime.session == 0;
-  Store::Changes changes =
-      transaction.take_changes(has_receipt ? request_.request_id : RequestId(), retenure);
+  Store::Changes changes = transaction.take_changes(request_.request_id, retenure);
+  // Scratch arrays do not outlast a restart, so the record of a write of nothing else must not.
+  if (request_.lifetime.session != 0 && are_all_scratch(changes, store)) changes.receipts = {};
   workspace_.schedule().run();
   // Stored values may have been overwritten by now, so nothing below may fail.
   response_.version = store.commit(std::move(changes));

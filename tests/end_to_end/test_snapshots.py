@@ -1,5 +1,6 @@
 """The data directory: what it keeps, and what it does about damage and crashes."""
 
+import contextlib
 import json
 import random
 import re
@@ -201,6 +202,30 @@ def test_a_write_counts_once_across_a_crash(folder):
             hold.run("add", ["n", 1], ["n"], request_id="saved")
         hold.run("add", ["n", 10], ["n"], request_id="lost")
         assert hold.get("n") == 11
+
+
+@pytest.mark.parametrize(
+    ("op", "is_refused", "expected"),
+    [
+        (Op("add", ["n", 1], ["n"]), True, {"n": 1}),
+        (Op("delete", ["n"]), True, {}),
+        (Op("add", ["n", 1], ["m"]), False, {"n": 0, "m": 1, "t": 7}),
+    ],
+)
+def test_a_scratch_write_runs_again_after_a_restart_only_if_all_of_it_is_gone(
+    folder, op, is_refused, expected
+):
+    def write():
+        hold.execute([op, Op("copy", [7], ["t"])], scratch=True, request_id="once")
+
+    with serve(folder) as server, server.connect() as hold:
+        hold.put("n", np.array(0))
+        write()
+    with serve(folder) as server, server.connect() as hold:
+        refusal = pytest.raises(tensorhold.Error, match="another session")
+        with refusal if is_refused else contextlib.nullcontext():
+            write()
+        assert {info.name: hold.get(info.name) for info in hold.list()} == expected
 
 
 def flip(offset):
