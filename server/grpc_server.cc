@@ -26,8 +26,10 @@ constexpr std::chrono::milliseconds kNapBetweenProbes{50};
 std::size_t count_pollers() { return std::clamp<std::size_t>(usable_cores() / 2, 2, 16); }
 
 void configure(grpc::ServerBuilder& builder) {
-  for (const auto& [name, value] : wire::kKeepaliveArguments)
-    builder.AddChannelArgument(name, value);
+  // Pings end the sessions, waits and uploads of a client that has vanished or is frozen.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, wire::kKeepaliveMilliseconds);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, wire::kKeepaliveMilliseconds);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   // By default, gRPC hangs up on a client that pings more often than every 5 minutes.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
   // The Gate limits calls. Later versions of gRPC would drop those of a burst before it saw them.

@@ -8,12 +8,16 @@
 #include <vector>
 
 #include "proto/credentials.h"
-#include "proto/keepalive.h"
 
 namespace tensorhold {
 namespace {
 
 namespace hooks = grpc::experimental;
+
+/// Pings end the calls to a server that has vanished. A proxy may hang up on a client that pings
+/// within 5 minutes, and on a slow link the answer waits behind the data.
+constexpr int kQuietBeforePingMilliseconds = 6 * 60'000;
+constexpr int kPatienceForPingMilliseconds = 2 * 60'000;
 
 /// Gives a call its token. gRPC's own call credentials would refuse a channel without TLS.
 class Bearer final : public hooks::Interceptor {
@@ -79,7 +83,10 @@ Dialer::Dialer(std::string address, const ClientOptions& options,
   arguments_.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments_.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments_.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, static_cast<int>(longest_pause.count()));
-  for (const auto& [name, value] : wire::kKeepaliveArguments) arguments_.SetInt(name, value);
+  arguments_.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kQuietBeforePingMilliseconds);
+  arguments_.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPatienceForPingMilliseconds);
+  arguments_.SetInt("grpc.http2.ping_timeout_ms", kPatienceForPingMilliseconds);
+  arguments_.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
 }
 
 std::shared_ptr<grpc::Channel> Dialer::open_channel() const {

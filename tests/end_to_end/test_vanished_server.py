@@ -22,8 +22,8 @@ from faulty_link import FaultyLink
 from servers import IS_LONG, Server, in_own_network, run_command, wait_until
 
 LARGE = np.arange(1_000_000.0)
-# A minute to notice, and then retries, each of which may spend 20 seconds trying to connect.
-PATIENCE = 400
+# 8 minutes to notice, and then retries, each of which may spend 20 seconds trying to connect.
+PATIENCE = 800
 
 
 def get_in_python(address, express, _folder):
@@ -78,7 +78,7 @@ def vanish_amid_downloads(folder):
             download.result(deadline - time.monotonic())
 
 
-@pytest.mark.skipif(not IS_LONG, reason="takes over a minute; set TENSORHOLD_TEST_LONG=1")
+@pytest.mark.skipif(not IS_LONG, reason="takes 9 minutes; set TENSORHOLD_TEST_LONG=1")
 def test_calls_without_a_timeout_fail(tmp_path):
     words = [*in_own_network(), sys.executable, __file__, tmp_path]
     subprocess.run(words, check=True, timeout=2 * PATIENCE)

@@ -2,20 +2,22 @@
 
 import socket
 
-# The server is probed after this long without a word, and given as long again to answer.
-_SECONDS = 30
-
+# A proxy may hang up on a client that pings within 5 minutes, and on a slow link the answer waits
+# behind the data.
 KEEPALIVE_OPTIONS = (
-    ("grpc.keepalive_time_ms", 1000 * _SECONDS),
-    ("grpc.keepalive_timeout_ms", 1000 * _SECONDS),
-    ("grpc.http2.ping_timeout_ms", 1000 * _SECONDS),
+    ("grpc.keepalive_time_ms", 6 * 60_000),
+    ("grpc.keepalive_timeout_ms", 2 * 60_000),
+    ("grpc.http2.ping_timeout_ms", 2 * 60_000),
     ("grpc.http2.max_pings_without_data", 0),
 )
-"""With these gRPC does it, while a call is open."""
+"""With these gRPC pings the server, while a call is open."""
+
+# TCP's probes have neither drawback.
+_SECONDS = 30
 
 
 def keep_alive(connected: socket.socket) -> None:
-    """Has TCP do it."""
+    """Has TCP probe the server after a silence, and wait as long again for an answer."""
     connected.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for name, value in [
         ("TCP_KEEPIDLE", _SECONDS),
