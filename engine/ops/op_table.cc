@@ -132,7 +132,8 @@ Rows layout() {
         {axis, {"sizes", kIntegers, "The extent of each part. By default they are equal."}}},
        LayoutOp::kSplit},
       {{"tear",
-        "Stores each sub-array in an output of its own, or in one group as 0, 1, ...",
+        "Stores each sub-array in an output of its own, or in one group as 0, 1, ... That form "
+        "takes one array, and not a group.",
         kOne,
         {0, Arity::kAny},
         {{"axes", kIntegers, "The axes that each sub-array spans. By default all but the first."}}},
@@ -165,7 +166,8 @@ Rows order() {
        OrderOp::kTake,
        Inspection::kEachMember},
       {{"shuffle",
-        "Moves the sub-arrays of all inputs by one uniformly random permutation.",
+        "Moves the sub-arrays of all inputs by one uniformly random permutation. The members of a "
+        "group are shuffled one by one, and move alike if they have equally many.",
         kOneOrMore,
         kOneOrMore,
         {{"seed", kInteger, "Gives the same order on every device. By default random."},

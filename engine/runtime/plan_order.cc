@@ -53,7 +53,8 @@ void check_indices(Job& job, const ArrayView& indices, std::int64_t extent) {
 void plan_take(Job& job) {
   const ArrayView& given = job.input(1);
   if ((is_float(given.dtype) || given.dtype == Dtype::kBool) && given.count() > 0) {
-    reject("the indices must be integers, not {}", to_string(given.dtype));
+    reject("the indices must be integers, not {}{}", to_string(given.dtype),
+           given.dtype == Dtype::kBool ? "; for a mask, use the op 'where'" : "");
   }
   const std::optional<std::int64_t> named = get_integer(job.attributes(), "axis");
   const ArrayView source =

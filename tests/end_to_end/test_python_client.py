@@ -50,6 +50,11 @@ def test_a_group_is_replaced_whole_and_listed_over_many_messages(hold):
     assert "g/stale" not in hold
 
 
+def test_a_client_is_not_iterable(hold):
+    with pytest.raises(TypeError, match="not iterable"):
+        list(hold)
+
+
 def test_execute_is_all_or_nothing(hold):
     version = hold.put("a", np.ones(2))
     double = Op("accumulate", ["a"], ["a"])

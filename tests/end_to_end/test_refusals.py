@@ -43,6 +43,7 @@ CASES = {
     "makes 2 sub-arrays": lambda h: h.run("tear", ["m"], ["a"]),
     "cannot join 'm'": lambda h: h.run("stack", ["m", h["m"].T], ["m"]),
     "indices must be integers": lambda h: h.run("take", ["v", "m"], ["v"]),
+    "for a mask, use the op 'where'": lambda h: h.get(h["v"][h["v"] > 1]),
     "'m' has 2 and 'v' has 4": lambda h: h.run("shuffle", ["m", "v"], ["m", "v"]),
     "an output for each": lambda h: h.run("shuffle", ["m", "m"], ["m"]),
     "one for each of its 1 inputs": lambda h: h.run("shuffle", ["m"], ["m"], axes=[[0], [1]]),

@@ -142,6 +142,8 @@ class AsyncClient:
     def __repr__(self) -> str:
         return f"tensorhold.connect_async({self._channel.settings.address!r})"
 
+    __iter__ = None  # Otherwise Python would ask for the items 0, 1, ...
+
     def __getitem__(self, name: str) -> Handle:
         """Returns a handle for an array or a group, without asking whether it exists."""
         return Handle(self._calls, Expression(check_name(name)))

@@ -89,6 +89,8 @@ class Client:
             return False
         return True
 
+    __iter__ = None  # Otherwise Python would ask for the items 0, 1, ...
+
     def __getitem__(self, name: str) -> Handle:
         """Returns a handle for an array or a group, without asking whether it exists."""
         return self._core[name]
