@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <future>
+#include <mutex>
 #include <string>
 #include <thread>
 #include <utility>
@@ -42,15 +43,29 @@ struct Asked {
   }
 };
 
+/// It is called on several threads.
+using Answer = std::function<grpc::Status(const Asked&)>;
+
 class Answerer final : public v1::TensorholdService::Service {
  public:
-  /// It is called on several threads.
-  std::function<grpc::Status(const Asked&)> answer;
+  void answer_with(Answer answer) {
+    const std::scoped_lock lock(mutex_);
+    answer_ = std::move(answer);
+  }
 
   grpc::Status ReadStripe(grpc::ServerContext* context, const v1::ReadStripeRequest* request,
                           grpc::ServerWriter<v1::ReadStripeResponse>* writer) override {
-    return answer({*context, request->stripe(), *writer});
+    return answer()({*context, request->stripe(), *writer});
   }
+
+ private:
+  Answer answer() {
+    const std::scoped_lock lock(mutex_);
+    return answer_;
+  }
+
+  std::mutex mutex_;
+  Answer answer_;
 };
 
 class StripeReading : public ::testing::Test {
@@ -61,8 +76,8 @@ class StripeReading : public ::testing::Test {
     order.range.set_offset(100);
   }
 
-  void read(std::function<grpc::Status(const Asked&)> answer) {
-    answerer_.answer = std::move(answer);
+  void read(Answer answer) {
+    answerer_.answer_with(std::move(answer));
     read_stripes(order, WritableTape(WritableBytes(bytes).first(kSize)));
   }
 
